@@ -1,0 +1,45 @@
+"""Controllers that set their own resolution in space, time and computation.
+
+Public names load on first use, so that `dynamatch --help` does not wait for Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import register
+
+if TYPE_CHECKING:
+    from dynamatch.errors import InputError as InputError
+
+_HOMES = {
+    "Agent": "learning.agent",
+    "Camera": "tracking.camera",
+    "GridAgent": "learning.grid.agent",
+    "InputError": "errors",
+    "Matcher": "matching.matcher",
+    "Simulator": "learning.simulator",
+    "Tracker": "tracking.tracker",
+    "distill": "deploy.distilling",
+    "evaluate": "learning.evaluation",
+    "export": "deploy.exporting",
+    "learn": "learning.agent",
+    "load": "loading",
+    "pixel_to_angle": "tracking.camera",
+    "read_track": "tracking.files.reading",
+    "sweep": "sweeps.running",
+}
+__all__ = list(_HOMES)
+
+register("dynamatch/Soccer-v0", entry_point="dynamatch.envs.soccer:SoccerEnv")
+register("dynamatch/Camera-v0", entry_point="dynamatch.envs.camera:CameraEnv")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dynamatch' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"dynamatch.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,64 @@
+"""The two decorators for compiled code, and a disk cache that never serves stale code."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\w+)", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    # Numba checks only the kernel's own file for changes, so the folder's name covers its imports too.
+    chosen = numba.config.CACHE_DIR
+    root = Path(chosen) if chosen else platformdirs.user_cache_path("dynamatch")
+    numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
+    try:
+        with suppress(RuntimeError):  # Nowhere is writable: compile in each process.
+            dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = chosen
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """Mark a function that kernels call. Called from Python, it runs as plain Python.
+
+    It may neither allocate nor return an array, because it is compiled without reference counting,
+    which would otherwise cost an atomic operation per array and call.
+    """
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    """A digest of a source file and of every module of this package that it imports, however indirectly."""
+    found, queue = {path, Path(__file__)}, [path]
+    while queue:
+        fresh = _read(queue.pop())[1] - found
+        found |= fresh
+        queue.extend(fresh)
+    return hashlib.sha256("".join(_read(each)[0] for each in sorted(found)).encode()).hexdigest()[:16]
+
+
+@cache
+def _read(path: Path) -> tuple[str, frozenset[Path]]:
+    """A module's text, and the files of the modules that it imports from this package."""
+    text = path.read_text(encoding="utf-8")
+    imported = set()
+    for module, first_name in _IMPORT.findall(text):
+        place = _PACKAGE.joinpath(*module.split("."))
+        imported |= {place / f"{first_name}.py", place.with_suffix(".py")}
+    return text, frozenset(each for each in imported if each.is_file())

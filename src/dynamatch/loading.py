@@ -1,0 +1,30 @@
+"""`dm.load`: pick the class that a file names, from a fixed list."""
+
+from importlib import import_module
+from typing import Any
+
+from dynamatch import storage
+from dynamatch.errors import InputError
+
+# Each class has `restore(saved)`. Modules load on demand, so opening a Matcher does not load the learner.
+_CLASSES = {
+    "Agent": "dynamatch.learning.agent",
+    "GridAgent": "dynamatch.learning.grid.agent",
+    "Matcher": "dynamatch.matching.matcher",
+    "SmallTree": "dynamatch.deploy.small_tree",
+}
+
+
+def load(path: storage.PathLike) -> Any:
+    """Open a saved Agent, GridAgent, small tree or Matcher. Nothing in the file is run or imported."""
+    try:
+        saved = storage.read(path)
+        storage.require(saved.kind in _CLASSES, f"it holds an unknown kind of object, {saved.kind!r}")
+        return getattr(import_module(_CLASSES[saved.kind]), saved.kind).restore(saved)
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from error
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # Damage surfaces from zipfile, zlib, json and NumPy as a dozen types.
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"cannot load {path}: it is damaged or not a dynamatch file ({cause})") from error

@@ -1,0 +1,1 @@
+"""Binary trees in flat arrays: locate, split, inherit."""

@@ -1,0 +1,112 @@
+"""Versioned, atomic, data-only files: a NumPy .npz archive with one JSON header."""
+
+import json
+import math
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from dynamatch.errors import InputError
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 30  # For the file, and for its contents once unpacked.
+MAX_ARRAYS = 256
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a file holds. Kernels have no bounds checks, so whoever restores from it checks every value."""
+
+    kind: str
+    fields: Mapping[str, Any]
+    arrays: Mapping[str, np.ndarray]
+
+    def array(self, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> np.ndarray:
+        """The named array, checked for its type, its shape (None is any length) and NaN."""
+        array = self.arrays[name]
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        )
+        require(array.dtype == dtype and fits, f"{name} has the wrong type or shape")
+        for column in [array[field] for field in array.dtype.names or ()] or [array]:
+            require(not np.isnan(column).any(), f"{name} holds NaN")
+        return np.require(array, requirements=["C", "W", "A"])
+
+
+def require(condition: object, fault: str) -> None:
+    """Refuse a file whose contents are impossible. `dm.load` adds the file's name."""
+    if not condition:
+        raise InputError(fault)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is whole and on the disk."""
+    destination = Path(os.path.realpath(path))
+    partial = destination.with_name(f".{destination.name[:64]}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(destination)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def write(path: PathLike, saved: Saved) -> None:
+    """Write atomically, to exactly this name."""
+    header = json.dumps({"format": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields})
+    arrays: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **saved.arrays}
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+        raise InputError(f"this {saved.kind} is past the limit of {MAX_BYTES:,} bytes for a saved file")
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read(path: PathLike) -> Saved:
+    """Read a file without running or importing anything that it names."""
+    with open(path, "rb") as file:
+        require(os.fstat(file.fileno()).st_size <= MAX_BYTES, f"it is larger than {MAX_BYTES:,} bytes")
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            require(len(members) <= MAX_ARRAYS, f"it holds more than {MAX_ARRAYS} arrays")
+            unpacked = sum(member.file_size for member in members)
+            require(unpacked <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES:,} bytes")
+            arrays = {each.filename.removesuffix(".npy"): _read_array(archive, each) for each in members}
+    header = json.loads(arrays.pop("header").tobytes())
+    require(
+        header["format"] == FORMAT_VERSION,
+        f"it has format version {header['format']!r} and this release reads version {FORMAT_VERSION}; "
+        "upgrade dynamatch",
+    )
+    return Saved(header["kind"], header["fields"], arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as stream:
+        # NumPy allocates whatever an array's header claims, so check the claim first.
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        claimed = stream.tell() + math.prod(shape) * dtype.itemsize
+        require(claimed == member.file_size, f"{member.filename} is not the size that it claims")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
