@@ -1,0 +1,1 @@
+"""Recorded tracks: from a text file to times and positions. `reading` is the way in."""

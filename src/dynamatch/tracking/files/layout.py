@@ -1,0 +1,79 @@
+"""Which columns hold what, and the user's way of saying so."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+from dynamatch.errors import InputError
+
+Columns = str | Sequence[str | int] | Mapping[str, str | int | None]
+Roles = dict[str, int]
+
+POSITION_ROLES = ("x", "y", "left", "top", "width", "height", "right", "bottom")
+ROLES = (*POSITION_ROLES, "time", "frame", "id", "likelihood", "confidence", "visible", "lost")
+HOW_TO_CHOOSE = (
+    "Choose them with --columns, by name or by number from 1: X,Y or TIME,X,Y, or by role, as in "
+    "frame=1,id=2,x=3,y=4 or left=1,top=2,width=3,height=4"
+)
+
+
+class Layout(NamedTuple):
+    """A file's format, and the column of each role for each of the tracks that stand side by side in it."""
+
+    format: str
+    tracks: dict[str, Roles]
+    time_unit: str | None = None  # Where the format fixes it.
+    annotation_rate: bool = False  # Whether the format's frame rate is often quoted per labelled frame.
+
+
+def chosen_roles(columns: Columns, names: Sequence[str]) -> dict[str, int | None]:
+    """The column that the user gives each role, or None for a role that they turn off."""
+    if not isinstance(columns, Mapping):
+        columns = _by_role(columns.split(",") if isinstance(columns, str) else columns)
+    for role in columns:
+        if role not in ROLES:
+            raise InputError(f"--columns has no role {role!r}. The roles are {', '.join(ROLES)}")
+    roles = {role: _find(column, names) for role, column in columns.items()}
+    used = [column for column in roles.values() if column is not None]
+    if len(set(used)) < len(used):
+        raise InputError("--columns names one column twice. Give each role a column of its own")
+    position = {role for role in POSITION_ROLES if roles.get(role) is not None}
+    shapes = [{"x", "y"}, {"left", "top", "width", "height"}, {"left", "top", "right", "bottom"}]
+    if roles.keys() & set(POSITION_ROLES) and position not in shapes:
+        raise InputError("--columns needs x and y, or left and top with width and height or right and bottom")
+    return roles
+
+
+def listing(items: Sequence[str], most: int = 25) -> str:
+    """Items for a message, cut short if there are many."""
+    shown = ", ".join(item[:60] if item.isprintable() else repr(item[:60]) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def _by_role(entries: object) -> dict[str, str | int | None]:
+    if isinstance(entries, Sequence):
+        pairs = [str(entry).partition("=") for entry in entries]
+        if pairs and all(equals for _, equals, _ in pairs):
+            return {role.strip().lower(): column for role, _, column in pairs}
+        if len(entries) in (2, 3):
+            return dict(zip(("time", "x", "y")[-len(entries) :], entries, strict=True))
+    raise InputError(f"{entries!r} is not a choice of columns. {HOW_TO_CHOOSE}")
+
+
+def _find(column: str | int | None, names: Sequence[str]) -> int | None:
+    wanted = "" if column is None else str(column).strip()
+    if not wanted:
+        return None
+    if not isinstance(column, Integral):
+        for spelling in (str, str.casefold, lambda name: name.split("(")[0].strip().casefold()):
+            matches = [index for index, name in enumerate(names) if spelling(name) == spelling(wanted)]
+            if len(matches) > 1:
+                raise InputError(
+                    f"several columns are called {wanted!r}. Give --columns a number, or use --id"
+                )
+            if matches:
+                return matches[0]
+    if wanted in map(str, range(1, len(names) + 1)):
+        return int(wanted) - 1
+    named = f": {listing([name for name in names if name])}" if any(names) else ""
+    raise InputError(f"--columns asks for {wanted!r}, but the columns are 1 to {len(names)}{named}")
