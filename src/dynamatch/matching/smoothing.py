@@ -1,0 +1,280 @@
+"""A Gaussian process over the settings, which learns how smooth, noisy and changeable its surface is.
+
+It describes the surface as it is now. An older group saw that surface plus whatever has changed since,
+so evidence fades at the rate that the evidence itself suggests.
+"""
+
+import math
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.matching.stages import stage
+from dynamatch.matching.state import (
+    BROAD,
+    CHANGE,
+    COST,
+    DRIFT,
+    FINE,
+    MEAN,
+    NOISE,
+    NOISE_GROWTH,
+    OWN_EFFECT,
+    ROUGH,
+    TREND,
+    VARIANCE,
+    WANDER,
+    State,
+)
+
+_COMMON = 4.0  # The variance of the mean over all settings, and of a jump in it.
+_BLOCK = 256  # Settings that are predicted together, which keeps a large grid in the processor's cache.
+
+# Rows that describe a point, after its geometry: how much drift, wander and change lie between it and now.
+_DRIFTED, _WANDERED, _CHANGED, _WORN, _JUMPS = range(-5, 0)
+
+# Log-normal priors on the weights: a row for time and one for cost, in the order of the weights' columns.
+_USUAL = np.array(
+    [
+        [0.01, 1e-9, 0.001, 0.003, 0.05, 0.15, 0.005, 0.003, 1.0, 0.03],
+        [0.02, 0.01, 0.01, 0.05, 1.0, 0.01, 0.1, 0.003, 1.0, 0.5],
+    ]
+)
+_LEEWAY = np.array([2.5, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 2.5, 1.0, 1.0])
+TAU = 1000.0
+YOUNG = 0.1
+DPOW = 2.0
+LF = 10.0
+LB = 1.0
+LO = 2.0
+LD = 3.0
+DR = 0.1
+DOUBT = 2.5
+
+
+@routine
+def noise_variance(weights: np.ndarray, node: int, value: float) -> float:
+    """The variance of one reading. Worse settings are often noisier."""
+    return weights[node, NOISE] + weights[node, NOISE_GROWTH] * max(0.0, value) ** 2
+
+
+@stage
+def smooth(state: State, node: int, groups: np.ndarray, sweeps: int) -> None:
+    """Improve the surface's weights `sweeps` times, and then set its beliefs."""
+    weights, row = state.weights[node], min(node, COST)
+    if weights[NOISE] == 0.0:
+        for source in range(len(weights)):
+            weights[source] = _usual(state, node, source)
+    points = _describe(state, node, groups)
+    targets = np.empty(len(groups))
+    for index in range(len(groups)):
+        targets[index] = groups[index]["value"] - state.guesses[row, groups[index]["setting"]]
+    sweep = 0
+    while True:
+        whitener = _whitener(state, node, groups, points)
+        precision, pulls = _solve(whitener, targets)
+        if _doubt_outlier(groups, precision, pulls):
+            continue
+        sweep += 1
+        if sweep >= sweeps:
+            _predict(state, node, points, whitener, pulls)
+        _improve_weights(state, node, groups, points, precision, pulls)
+        if sweep >= sweeps:
+            return
+
+
+@routine
+def _usual(state: State, node: int, source: int) -> float:
+    if source == CHANGE:
+        return max(state.surfaces[node]["change_size"], 1e-3)
+    share = 1.0 / (state.weights.shape[1] - OWN_EFFECT) if source >= OWN_EFFECT else 1.0
+    return _USUAL[min(node, COST), min(source, OWN_EFFECT)] * share
+
+
+@stage
+def _describe(state: State, node: int, groups: np.ndarray) -> np.ndarray:
+    """The (geometry + 5, groups) points at which the groups lie."""
+    surface = state.surfaces[node]
+    points = np.empty((len(state.geometry) + 5, len(groups)))
+    for index in range(len(groups)):
+        group = groups[index]
+        for row in range(len(state.geometry)):
+            points[row, index] = state.geometry[row, group["setting"]]
+        # A loop changes most while it is young: caches fill, and estimators converge.
+        youth = math.log((surface["trials"] + 20.0) / (max(0.0, surface["trials"] - group["age"]) + 20.0))
+        points[_DRIFTED, index] = (group["age"] / TAU + YOUNG * youth) ** DPOW
+        points[_WANDERED, index] = group["age"] / 100.0
+        points[_JUMPS, index] = surface["changes"] - group["changes"]
+        points[_CHANGED, index] = points[_JUMPS, index] > 0
+        points[_WORN, index] = group["wear"]
+    return points
+
+
+@stage
+def _compare(points: np.ndarray, one: int, others: np.ndarray, count: int, parts: np.ndarray) -> None:
+    """Fill `parts[source, :count]` with what a unit weight adds to one point's covariance with others.
+
+    The rows of the two noises hold other things: the distance, and covariance that has no weight to learn.
+    """
+    knobs = len(parts) - OWN_EFFECT
+    distance, fixed, trend = parts[NOISE], parts[NOISE_GROWTH], parts[TREND]
+    for other in range(count):
+        distance[other] = trend[other] = 0.0
+    for knob in range(knobs):
+        place, size = points[knob, one], points[knobs + knob, one]
+        for other in range(count):
+            gap = min(1.0, (others[knob, other] - place) ** 2)
+            distance[other] += gap
+            parts[OWN_EFFECT + knob, other] = 1.0 / (1.0 + LO * gap)
+        for other in range(count):
+            trend[other] += size * others[knobs + knob, other]
+    for other in range(count):
+        parts[ROUGH, other] = distance[other] == 0.0
+        parts[FINE, other] = 1.0 / (1.0 + LF * distance[other]) ** 2
+        parts[BROAD, other] = 1.0 / (1.0 + LB * distance[other])
+    if len(others) < len(points):  # The others lie in the present.
+        for other in range(count):
+            parts[DRIFT, other] = parts[WANDER, other] = parts[CHANGE, other] = 0.0
+            fixed[other] = _COMMON
+        return
+    for other in range(count):
+        shape = 1.0 / (1.0 + LD * distance[other]) + DR * parts[ROUGH, other]
+        parts[DRIFT, other] = shape * min(points[_DRIFTED, one], others[_DRIFTED, other])
+        parts[CHANGE, other] = shape * min(points[_CHANGED, one], others[_CHANGED, other])
+        parts[WANDER, other] = min(points[_WANDERED, one], others[_WANDERED, other])
+        fixed[other] = shape * min(points[_WORN, one], others[_WORN, other])
+        fixed[other] += _COMMON * (1.0 + min(points[_JUMPS, one], others[_JUMPS, other]))
+
+
+@routine
+def _combine(parts: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray) -> None:
+    for other in range(count):
+        out[other] = parts[NOISE_GROWTH, other]
+    for source in range(ROUGH, len(weights)):
+        _add(out, weights[source], parts[source], count)
+
+
+@routine
+def _add(total: np.ndarray, factor: float, terms: np.ndarray, count: int) -> None:
+    """The one loop of all the algebra here. Unlike a dot product, it vectorises without changing results."""
+    for index in range(count):
+        total[index] += factor * terms[index]
+
+
+@stage
+def _whitener(state: State, node: int, groups: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The inverse of the Cholesky factor of the groups' covariance, built a row at a time."""
+    size, weights = len(groups), state.weights[node]
+    whitener, transposed = np.zeros((size, size)), np.zeros((size, size))
+    parts, covariance, factor = np.empty((len(weights), size)), np.empty(size), np.empty(size)
+    for row in range(size):
+        _compare(points, row, points, row + 1, parts)
+        _combine(parts, weights, row + 1, covariance)
+        group = groups[row]
+        noise = noise_variance(state.weights, node, group["value"]) / max(group["kept"], 1) + group["doubt"]
+        for column in range(row):
+            factor[column] = 0.0
+        for column in range(row):
+            _add(factor[column:], covariance[column], transposed[column, column:], row - column)
+        remainder = covariance[row]
+        for column in range(row):
+            remainder -= factor[column] ** 2
+        pivot = 1.0 / math.sqrt(max(remainder, 0.0) + noise + 1e-9)
+        for column in range(row):
+            _add(whitener[row], -pivot * factor[column], whitener[column], column + 1)
+        whitener[row, row] = pivot
+        for column in range(row + 1):
+            transposed[column, row] = whitener[row, column]
+    return whitener
+
+
+@stage
+def _solve(whitener: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower triangle of the inverse covariance, and that inverse times the targets."""
+    size = len(targets)
+    precision, pulls = np.zeros((size, size)), np.zeros(size)
+    for row in range(size):
+        white = 0.0
+        for column in range(row + 1):
+            white += whitener[row, column] * targets[column]
+            _add(precision[column], whitener[row, column], whitener[row], column + 1)
+        _add(pulls, white, whitener[row], row + 1)
+    return precision, pulls
+
+
+@stage
+def _doubt_outlier(groups: np.ndarray, precision: np.ndarray, pulls: np.ndarray) -> bool:
+    """Discount the lone reading that the rest predict worst, if they predict it very badly."""
+    worst, worst_square, doubted = -1, DOUBT**2, 0
+    for index in range(len(groups)):
+        square = pulls[index] ** 2 / precision[index, index]
+        if groups[index]["doubt"]:
+            doubted += 1
+        elif groups[index]["count"] == 1 and square > worst_square and pulls[index] > 0.0:
+            worst, worst_square = index, square
+    if worst < 0 or doubted >= 3:
+        return False
+    groups[worst]["doubt"] = worst_square / precision[worst, worst]
+    return True
+
+
+@stage
+def _improve_weights(
+    state: State, node: int, groups: np.ndarray, points: np.ndarray, precision: np.ndarray, pulls: np.ndarray
+) -> None:
+    """One scoring step on each log weight, up the marginal likelihood times the prior."""
+    size, weights = len(groups), state.weights[node]
+    parts = np.empty((len(weights), size))
+    explained, expected = np.zeros((len(weights), size)), np.zeros((len(weights), size))
+    for row in range(size):
+        _compare(points, row, points, row + 1, parts)
+        for source in range(ROUGH, len(weights)):
+            parts[source, row] /= 2.0  # The loop covers one triangle.
+            for column in range(row + 1):
+                explained[source, column] += 2.0 * pulls[row] * pulls[column] * parts[source, column]
+                expected[source, column] += 2.0 * precision[row, column] * parts[source, column]
+        group = groups[row]
+        kept, noise = max(group["kept"], 1), noise_variance(state.weights, node, group["value"])
+        for source, part in ((NOISE, 1.0), (NOISE_GROWTH, max(0.0, group["value"]) ** 2)):
+            explained[source, row] = part * (pulls[row] ** 2 / kept + group["scatter"] / noise**2)
+            expected[source, row] = part * (precision[row, row] / kept + (kept - 1) / noise)
+    for source in range(len(weights)):
+        seen = due = 0.0
+        for column in range(size):
+            seen += weights[source] * explained[source, column] / 2.0
+            due += weights[source] * expected[source, column] / 2.0
+        firmness = _LEEWAY[min(source, OWN_EFFECT)] ** -2
+        slope = seen - due - firmness * math.log(weights[source] / _usual(state, node, source))
+        step = slope / (max(due, (seen + due) / 2.0) + firmness)
+        weights[source] = min(max(weights[source] * math.exp(min(max(step, -1.5), 1.5)), 1e-8), 1e3)
+
+
+@stage
+def _predict(state: State, node: int, points: np.ndarray, whitener: np.ndarray, pulls: np.ndarray) -> None:
+    """The mean and variance of every setting, now."""
+    size, weights, geometry = len(pulls), state.weights[node], state.geometry
+    knobs, width = len(geometry) // 2, min(_BLOCK, geometry.shape[1])
+    block, parts = np.empty((len(geometry), width)), np.empty((len(weights), width))
+    covariance, white = np.empty((size, width)), np.empty(width)
+    before = _COMMON + weights[ROUGH] + weights[FINE] + weights[BROAD]
+    for knob in range(knobs):
+        before += weights[OWN_EFFECT + knob]
+    for first in range(0, geometry.shape[1], width):
+        count = min(width, geometry.shape[1] - first)
+        mean, variance = state.beliefs[node, MEAN, first:], state.beliefs[node, VARIANCE, first:]
+        for index in range(count):
+            mean[index], variance[index] = state.guesses[min(node, COST), first + index], before
+            for row in range(len(geometry)):
+                block[row, index] = geometry[row, first + index]
+            for knob in range(knobs):
+                variance[index] += weights[TREND] * block[knobs + knob, index] ** 2
+        for row in range(size):
+            _compare(points, row, block, count, parts)
+            _combine(parts, weights, count, covariance[row])
+            _add(mean, pulls[row], covariance[row], count)
+            for index in range(count):
+                white[index] = 0.0
+            for column in range(row + 1):
+                _add(white, whitener[row, column], covariance[column], count)
+            for index in range(count):
+                variance[index] = max(variance[index] - white[index] ** 2, 1e-12)
