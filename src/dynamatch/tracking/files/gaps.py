@@ -72,7 +72,7 @@ def _marked(positions: np.ndarray, marker: float) -> np.ndarray:
     allowance = np.where(ends - starts > 1, _JUMP_TO_RUN, _JUMP_TO_POINT)
     after = np.searchsorted(real, starts)
     jumps = np.zeros(len(starts), bool)
-    # On each side: the nearest real sample, the run's edge, and the first of the two steps beyond that sample.
+    # On each side: the nearest real sample, the run's edge, and the first of two steps beyond that sample.
     for neighbour, edge, beyond in ((after - 1, starts, after), (after, ends - 1, after + 3)):
         exists = (neighbour >= 0) & (neighbour < len(real))
         sample = real.take(neighbour, mode="clip")

@@ -1,6 +1,6 @@
 """Which columns hold what, and the user's way of saying so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -37,11 +37,17 @@ def chosen_roles(columns: Columns, names: Sequence[str]) -> dict[str, int | None
     used = [column for column in roles.values() if column is not None]
     if len(set(used)) < len(used):
         raise InputError("--columns names one column twice. Give each role a column of its own")
-    position = {role for role in POSITION_ROLES if roles.get(role) is not None}
-    shapes = [{"x", "y"}, {"left", "top", "width", "height"}, {"left", "top", "right", "bottom"}]
-    if roles.keys() & set(POSITION_ROLES) and position not in shapes:
+    if roles.keys() & set(POSITION_ROLES) and not is_position(
+        each for each in roles if roles[each] is not None
+    ):
         raise InputError("--columns needs x and y, or left and top with width and height or right and bottom")
     return roles
+
+
+def is_position(roles: Iterable[str]) -> bool:
+    """Whether the roles give exactly one point or one box."""
+    shapes = [{"x", "y"}, {"left", "top", "width", "height"}, {"left", "top", "right", "bottom"}]
+    return set(roles) & set(POSITION_ROLES) in shapes
 
 
 def listing(items: Sequence[str], most: int = 25) -> str:

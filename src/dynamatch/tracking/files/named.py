@@ -65,24 +65,24 @@ def find_header(table: Table) -> Header:
     """The last heading that names x and y, else the first that names most columns, else blank names."""
     columns, width = table.cells.shape[1], table.width
     rows = [_rejoined(row, columns) for row in table.headings]
-    paired = [index for index, row in enumerate(rows) if _pairs(row)]
-    fitting = [index for index in paired if len(rows[index]) >= width and not any(rows[index][columns:])]
-    if paired and not fitting and all(len(name.split()) < 3 for name in rows[paired[-1]]):
-        if paired[-1] == len(rows) - 1 and len(rows[-1]) < width:
-            raise InputError(
-                f"its header names {len(rows[-1])} columns, but its rows have {width} cells. Name every "
-                "column, or export it with another delimiter if its numbers have decimal commas"
-            )
-        fitting = [index for index in paired if index == len(rows) - 1 and _pairs(rows[index][:columns])]
-    full = [index for index, row in enumerate(rows) if width <= len(row) <= columns < 2 * sum(map(bool, row))]
-    if not fitting and not full:
+    if table.delimiter != " ":  # With spaces, surplus words could belong to any column.
+        rows = [row[:columns] for row in rows]
+    fitting = [index for index, row in enumerate(rows) if width <= len(row) <= columns]
+    paired = [index for index in fitting if _pairs(rows[index])]
+    if not paired and rows and len(rows[-1]) < width and _pairs(rows[-1]):
+        raise InputError(
+            f"its header names {len(rows[-1])} columns, but its rows have {width} cells. Name every "
+            "column, or export it with another delimiter if its numbers have decimal commas"
+        )
+    full = [index for index in fitting if 2 * sum(map(bool, rows[index])) > width]
+    if not paired and not full:
         return Header([""] * columns, [])
-    index = fitting[-1] if fitting else full[0]
-    names, units = (_padded(row, columns) for row in (rows[index], rows[-1] if rows[index + 1 :] else []))
-    names = [
-        f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in zip(names, units, strict=True)
-    ]
-    return Header(names, [_padded(row, columns) for row in rows[:index]])
+    index = paired[-1] if paired else full[0]
+    *above, names = (_padded(row, columns) for row in rows[: index + 1])
+    if len(rows) - 1 > index and len(rows[-1]) <= columns:
+        units = [unit.strip("()[]") for unit in _padded(rows[-1], columns)]
+        names = [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=True)]
+    return Header(names, above)
 
 
 def named_layout(table: Table, header: Header) -> Layout:

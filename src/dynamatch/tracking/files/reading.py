@@ -15,6 +15,7 @@ from dynamatch.tracking.files.layout import (
     Layout,
     Roles,
     chosen_roles,
+    is_position,
     listing,
 )
 from dynamatch.tracking.files.named import Header, find_header, named_layout
@@ -105,15 +106,13 @@ def _layout(table: Table, header: Header, columns: Columns | None) -> Layout:
             layout = layout._replace(format="a TUM trajectory", time_unit="s")
     if columns is not None:
         layout = _overruled(layout, chosen_roles(columns, header.names), guessed=not any(header.names))
-    if not next(iter(layout.tracks.values())).keys() & set(POSITION_ROLES):
-        if any(header.names):
-            raise InputError(
-                f"none of its columns ({listing(header.names)}) are named as x and y. {HOW_TO_CHOOSE}"
-            )
-        raise InputError(
-            f"it has no header, and its {table.width} columns fit no one format. {HOW_TO_CHOOSE}"
-        )
-    return layout
+    if all(is_position(roles) for roles in layout.tracks.values()):
+        return layout
+    if any(header.names):
+        fault = f"none of its columns ({listing(header.names)}) are named as x and y"
+    else:
+        fault = f"it has no header, and its {table.width} columns fit no one format"
+    raise InputError(f"{fault}. {HOW_TO_CHOOSE}")
 
 
 def _overruled(layout: Layout, chosen: dict[str, int | None], guessed: bool) -> Layout:
@@ -146,8 +145,8 @@ def _in_time_order(table: Table, clock: Clock, rows: np.ndarray) -> np.ndarray:
         repeats = np.setdiff1d(distinct, rows[first])
         if len(repeats) > _TOLERATED_REPEATS * len(rows):
             raise InputError(
-                f"line {table.lines[repeats[0]]} and {len(repeats) - 1:,} more repeat the time of an earlier row. "
-                "If it holds several targets, name the column that tells them apart with --columns id=COLUMN. "
+                f"line {table.lines[repeats[0]]} and {len(repeats) - 1:,} more repeat an earlier time. If "
+                "it holds several targets, name the column that tells them apart with --columns id=COLUMN. "
                 "If its clock is too coarse, go by rows with --columns time=,frame= and --fps"
             )
     backwards = np.diff(np.argsort(first)) < 0

@@ -68,5 +68,8 @@ def _match(wanted: str | None, names: Sequence[str]) -> int | None:
 
 def _census(codes: np.ndarray, ids: Sequence[str]) -> str:
     counts = np.bincount(codes[codes >= 0])
-    longest = [f"{ids[index][:40]} ({counts[index]:,} rows)" for index in np.argsort(-counts, kind="stable")]
+    longest = [
+        f"{listing([ids[index][:40]])} ({counts[index]:,} rows)"
+        for index in np.argsort(-counts, kind="stable")
+    ]
     return f"{len(ids):,} tracks, longest first: {listing(longest)}"

@@ -44,6 +44,7 @@ class Table:
     headings: list[Row]
     cells: pd.DataFrame
     lines: np.ndarray
+    delimiter: str
     decimal: str
 
     @property
@@ -106,7 +107,7 @@ def read_table(path: PathLike) -> Table:
         width = max(width, len(rows[start - 1]))
     decimal = _decimal_mark(body[start:])
     cells = _parse(data, np.asarray(numbers), delimiter, decimal, width)
-    return Table(rows[:start], cells, np.asarray(numbers), decimal)
+    return Table(rows[:start], cells, np.asarray(numbers), delimiter, decimal)
 
 
 def _numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
@@ -130,10 +131,14 @@ def _within_limit(count: int, limit: int, what: str) -> None:
 
 
 def _sample(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-    sample, size = [], 0
-    for line in islice(lines, _SAMPLE_LINES):
-        sample.append(line)
-        size += len(line[1])
+    sample: list[tuple[int, str]] = []
+    size = 0
+    for number, text in islice(lines, _SAMPLE_LINES):
+        if sample and sample[-1][1].count('"') % 2 and text.count('"') % 2:  # A line break in a quoted cell.
+            sample[-1] = sample[-1][0], sample[-1][1] + text
+        else:
+            sample.append((number, text))
+        size += len(text)
         if size > _SAMPLE_CHARACTERS and len(sample) >= 8:
             break
     return sample
@@ -201,7 +206,9 @@ def _first_data_row(rows: Sequence[Row]) -> int:
             "such as CSV, with a column for x and one for y"
         )
     first = start
-    while first and rows[first - 1] and not words[first - 1] and not _is_title(rows[first - 1]):
+    while first and (row := rows[first - 1]) and not _is_title(row):
+        if words[first - 1] and not (_is_number(row[0]) and len(row) == width):
+            break
         first -= 1
     if first and _is_title(rows[first - 1]):  # A spreadsheet pads the empty row below a title.
         first = next(index for index in range(first, start + 1) if any(rows[index]))

@@ -49,15 +49,15 @@ def _four_columns(
     sized = _are_sizes(third, fourth)
     if sized and all(len(np.unique(size[size > 0])) == 1 for size in (third, fourth)):
         return boxes
+    if sized and first[0] > 1 and _ticks(first) and 1 < np.nanmedian(np.diff(first)) < 5:
+        return boxes  # Too fast for frames or seconds, and too slow for milliseconds.
     if _whole(first) and _whole(second) and _counts_frames(first, second):
         in_pixels = sized and _whole(third) and _whole(fourth)
         if in_pixels and len(np.unique(first)) > 0.75 * len(first):
             return None
         return Layout(_PEDESTRIANS, {"": {"frame": 0, "id": 1, "x": 2, "y": 3}}, annotation_rate=True)
     if _ticks(first):
-        if not sized:
-            return Layout("a table", {"": {"time": 0, "x": 1, "y": 2}})
-        return None
+        return None if sized else Layout("a table", {"": {"time": 0, "x": 1, "y": 2}})
     return boxes if sized else None
 
 
