@@ -1,4 +1,4 @@
-"""The two decorators for compiled code, and a disk cache that never serves stale code."""
+"""The decorators for compiled code, and a disk cache that never serves stale code."""
 
 import hashlib
 import re
@@ -20,17 +20,35 @@ _IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\w+)", re.MULTILINE)
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    return cached(numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True))
+
+
+def live_kernel(function: Function) -> Function:
+    """A kernel for real-time loops. It keeps the GIL, since winning it back can take milliseconds."""
+    return cached(numba.njit(function, error_model="numpy", no_cfunc_wrapper=True))
+
+
+def cached(dispatcher: Any) -> Any:
+    """Give a Numba function a disk cache."""
     # Numba checks only the kernel's own file for changes, so the folder's name covers its imports too.
     chosen = numba.config.CACHE_DIR
     root = Path(chosen) if chosen else platformdirs.user_cache_path("dynamatch")
-    numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
+    numba.config.CACHE_DIR = str(root / _fingerprint(Path(dispatcher.py_func.__code__.co_filename)))
     try:
         with suppress(RuntimeError):  # Nowhere is writable: compile in each process.
             dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = chosen
-    return cast(Function, dispatcher)
+    return dispatcher
+
+
+def specialised(dispatcher: Any, *examples: Any) -> Callable[..., Any]:
+    """Compile a kernel now, for arguments like these. The result is quick to call because it checks no types.
+
+    An example may be a Numba type.
+    """
+    kinds = tuple(each if isinstance(each, numba.types.Type) else numba.typeof(each) for each in examples)
+    return dispatcher.compile(kinds)
 
 
 def routine(function: Function) -> Function:

@@ -11,14 +11,16 @@ import numpy as np
 from dynamatch.compiling import routine
 from dynamatch.storage import Saved, require
 
-NODE = np.dtype([("threshold", np.float64), ("feature", np.int32), ("child", np.int32)], align=True)
+NODE = np.dtype(
+    [("threshold", "f8"), ("slant", "f8"), ("feature", "u2"), ("partner", "u2"), ("child", "i4")], align=True
+)
 
 
 class Partition(NamedTuple):
     """One or more trees, rooted at the first nodes.
 
-    A point goes to `child` if its `feature` is at most `threshold`, and otherwise to `child + 1`.
-    A leaf has child 0.
+    A point goes to `child` if `point[feature] + slant * point[partner]` is at most `threshold`, and
+    otherwise to `child + 1`. A cut along an axis has no slant. A leaf has child 0.
     """
 
     nodes: np.ndarray  # (capacity,) NODE
@@ -35,7 +37,8 @@ def locate(nodes: np.ndarray, node: int, point: np.ndarray) -> int:
     """The cell that holds `point`, searching down from `node`: a root, or a cell that once held it."""
     while nodes[node]["child"]:
         test = nodes[node]
-        node = test["child"] + (point[test["feature"]] > test["threshold"])
+        position = point[test["feature"]] + test["slant"] * point[test["partner"]]
+        node = test["child"] + (position > test["threshold"])
     return node
 
 
@@ -47,7 +50,7 @@ def has_room(partition: Partition) -> bool:
 
 @routine
 def split(partition: Partition, cell: int, feature: int, threshold: float) -> int:
-    """Cut a cell in two and return the lower child. The caller checks `has_room` first."""
+    """Cut a cell in two along an axis and return the lower child. The caller checks `has_room` first."""
     child = partition.size[0]
     partition.size[0] += 2
     node = partition.nodes[cell]
@@ -85,7 +88,7 @@ def restore_partition(
     is_forest = each_has_one_parent and (len(nodes) - trees) % 2 == 0 and (children > parents).all()
     require(is_forest, f"{name} is not a tree")
     require(
-        ((nodes["feature"] >= 0) & (nodes["feature"] < features)).all(), f"{name} tests an unknown feature"
+        max(nodes["feature"].max(), nodes["partner"].max()) < features, f"{name} tests an unknown feature"
     )
     partition = new_partition(capacity, trees)
     partition.nodes[: len(nodes)] = nodes

@@ -1,0 +1,209 @@
+"""The compiled loops that every learner shares. A learner passes in its own routines:
+
+- `decide(state, stream, point, choice, advised)` fills `choice` with the action to try. If `advised`,
+  `choice` arrives holding the baseline's.
+- `absorb(state, stream, point, choice, arrival, outcome)` learns from one step.
+- `greedy(data, point, choice)` fills `choice` with a policy's action and returns its value.
+
+A stream is one env's sequence of steps.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
+from dynamatch.learning.sensors import MAX_MAGNITUDE
+
+OUTCOME = np.dtype(
+    [("reward", "f8"), ("duration", "f8"), ("terminated", "?"), ("truncated", "?"), ("real", "?")], align=True
+)
+EPISODE = np.dtype([*SPAN_FIELDS, ("ended", "?")], align=True)
+ABSORB, DECIDE, ADVISED = 1, 2, 4  # What `turn` is to do.
+
+
+class Batch(NamedTuple):
+    """The latest step of n streams."""
+
+    points: np.ndarray  # (n, sensors): where each stream is.
+    choices: np.ndarray  # (n, heads) int64: what it does there.
+    arrivals: np.ndarray  # (n, sensors): where that led.
+    outcomes: np.ndarray  # (n,) OUTCOME. A vector env's reset step is not `real`.
+    limits: np.ndarray  # (2, sensors): the readings accepted.
+
+
+class World(NamedTuple):
+    """A simulator's arrays. Its functions are passed beside this."""
+
+    state: np.ndarray
+    levels: np.ndarray  # What each choice means.
+    episode: np.ndarray  # (1,) EPISODE: the episode in progress.
+    max_steps: int
+
+
+def new_batch(streams: int, heads: int, limits: np.ndarray) -> Batch:
+    """A batch with no step in it yet."""
+    points = np.zeros((streams, limits.shape[1]))
+    return Batch(
+        points, np.zeros((streams, heads), np.int64), points.copy(), np.zeros(streams, OUTCOME), limits
+    )
+
+
+@routine
+def readable(point: np.ndarray, limits: np.ndarray) -> bool:
+    """Whether every reading is within its limits, which NaN is not."""
+    good = True
+    for sensor in range(len(point)):
+        good &= (point[sensor] >= limits[0, sensor]) & (point[sensor] <= limits[1, sensor])
+    return good
+
+
+@routine
+def _sound(outcome: Any, arrival: np.ndarray, limits: np.ndarray) -> bool:
+    timely = 0.0 < outcome["duration"] <= MAX_MAGNITUDE
+    return timely and abs(outcome["reward"]) <= MAX_MAGNITUDE and readable(arrival, limits)
+
+
+@routine
+def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    for index in range(len(destination)):
+        destination[index] = source[index]
+
+
+@routine
+def turn(decide: Callable, absorb: Callable, state: Any, batch: Batch, orders: int) -> bool:
+    """Learn from each stream's step and move on to its arrival, then choose its next action.
+
+    If any number is impossible, return False with nothing changed.
+    """
+    points, choices, arrivals, outcomes, limits = batch
+    for stream in range(len(points)):
+        stepped = orders & ABSORB and outcomes[stream]["real"]
+        if not readable(points[stream], limits) or (
+            stepped and not _sound(outcomes[stream], arrivals[stream], limits)
+        ):
+            return False
+    for stream in range(len(points)):
+        if orders & ABSORB and outcomes[stream]["real"]:
+            absorb(state, stream, points[stream], choices[stream], arrivals[stream], outcomes[stream])
+            _copy(arrivals[stream], points[stream])
+        if orders & DECIDE:
+            decide(state, stream, points[stream], choices[stream], orders & ADVISED != 0)
+    return True
+
+
+@routine
+def choose(greedy: Callable, data: Any, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
+    """Fill `choices` for points laid end to end. Return the last one's value, or NaN for a bad point."""
+    sensors = limits.shape[1]
+    count = len(points) // sensors
+    heads = len(choices) // count
+    value = math.nan
+    for row in range(count):
+        point = points[row * sensors : (row + 1) * sensors]
+        if not readable(point, limits):
+            return math.nan
+        value = greedy(data, point, choices[row * heads : (row + 1) * heads])
+    return value
+
+
+@routine
+def _read(world: World, observe: Callable | None, point: np.ndarray) -> None:
+    if observe is None:
+        _copy(world.state, point)
+    else:
+        observe(world.state, point)
+
+
+@routine
+def _step(
+    world: World, step: Callable, observe: Callable | None, action: np.ndarray | None, rng: Any, batch: Batch
+) -> bool:
+    """Step a simulator with the batch's choice, and return whether what came back is sound."""
+    if action is None:
+        reward, terminated, duration = step(world.state, int(world.levels[batch.choices[0, 0]]), rng)
+    else:
+        for head in range(len(action)):
+            action[head] = world.levels[batch.choices[0, head]]
+        reward, terminated, duration = step(world.state, action, rng)
+    _read(world, observe, batch.arrivals[0])
+    outcome = batch.outcomes[0]
+    outcome["reward"], outcome["terminated"], outcome["duration"] = reward, terminated, duration
+    outcome["truncated"] = world.episode[0]["steps"] + 1 >= world.max_steps
+    outcome["real"] = True
+    return _sound(outcome, batch.arrivals[0], batch.limits)
+
+
+@routine
+def practise(
+    decide: Callable,
+    absorb: Callable,
+    state: Any,
+    world: World,
+    reset: Callable,
+    step: Callable,
+    observe: Callable | None,
+    action: np.ndarray | None,
+    rng: Any,
+    batch: Batch,
+    steps: int,
+    returns: np.ndarray,
+) -> tuple[int, int, bool]:
+    """Learn on a simulator until `steps` are taken or `returns` is full of finished episodes.
+
+    Return the steps taken, the episodes finished, and whether all numbers were sound.
+    """
+    point, choice, arrival, outcome = batch.points[0], batch.choices[0], batch.arrivals[0], batch.outcomes[0]
+    episode = world.episode[0]
+    taken = finished = 0
+    while taken < steps and finished < len(returns):
+        if episode["ended"]:
+            reset(world.state, rng)
+            _read(world, observe, point)
+            begin_span(episode)
+            episode["ended"] = False
+            if not readable(point, batch.limits):
+                return taken, finished, False
+        decide(state, 0, point, choice, False)
+        taken += 1
+        if not _step(world, step, observe, action, rng, batch):
+            return taken, finished, False
+        absorb(state, 0, point, choice, arrival, outcome)
+        _copy(arrival, point)
+        episode["steps"] += 1
+        episode["payment"] += outcome["reward"]
+        if outcome["terminated"] or outcome["truncated"]:
+            episode["ended"] = True
+            returns[finished] = episode["payment"]
+            finished += 1
+    return taken, finished, True
+
+
+@routine
+def play(
+    greedy: Callable,
+    data: Any,
+    world: World,
+    step: Callable,
+    observe: Callable | None,
+    action: np.ndarray | None,
+    rng: Any,
+    batch: Batch,
+    steps: int,
+    time_constant: float,
+) -> bool:
+    """Follow a policy on a simulator for `steps` at most, adding to `world.episode`. Return whether all was sound."""
+    episode, outcome = world.episode[0], batch.outcomes[0]
+    for _ in range(steps):
+        greedy(data, batch.points[0], batch.choices[0])
+        if not _step(world, step, observe, action, rng, batch):
+            return False
+        _copy(batch.arrivals[0], batch.points[0])
+        extend_span(episode, outcome["reward"], outcome["duration"], time_constant)
+        if outcome["terminated"] or outcome["truncated"]:
+            episode["ended"] = True
+            break
+    return True
