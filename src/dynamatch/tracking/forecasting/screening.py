@@ -1,0 +1,72 @@
+"""Tell false detections from sudden moves.
+
+When a sighting is far from the forecast, only the next one shows which it was. So the screen counts how
+such surprises have turned out, and holds one back for a frame only while they are often false.
+"""
+
+import math
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.tracking.forecasting.forecaster import expected_error, predict
+
+_SURPRISE = 4.0  # In RMS forecast errors.
+_WARM_UP = 6  # Sightings.
+_LONGEST_GAP = 4.5  # Frames. After a longer gap the target may well be anywhere.
+_MOST_HELD = 3  # In a row, so that a forecast gone wrong cannot shut out the truth.
+
+SCREEN = np.dtype(
+    [
+        ("trust", np.float64),  # Above zero if surprises have mostly been real, and below if often false.
+        ("pace", np.float64),  # The recent forecast distance per frame.
+        ("held", np.int64),
+        ("suspected", np.int64),
+        ("time", np.float64),  # Of the suspect sighting, as are the rest.
+        ("position", np.float64, (2,)),
+        ("expected", np.float64, (2,)),
+        ("velocity", np.float64, (2,)),
+    ]
+)
+
+
+@routine
+def admit(screen: np.void, forecaster: np.void, time: float, x: float, y: float) -> int:
+    """How many sightings to learn from: none, this one, or the suspect one and then this one."""
+    if screen["suspected"]:
+        screen["suspected"] = False
+        if _confirms(screen, time, x, y):
+            held, screen["held"] = screen["held"], 0
+            return 2 if held else 1
+    expected_x, expected_y = predict(forecaster, time, 0), predict(forecaster, time, 1)
+    velocity_x = predict(forecaster, time + 1.0, 0) - expected_x
+    velocity_y = predict(forecaster, time + 1.0, 1) - expected_y
+    screen["pace"] += 0.2 * (math.sqrt(velocity_x**2 + velocity_y**2) - screen["pace"])
+    allowed = _SURPRISE * expected_error(forecaster, time) + screen["pace"]
+    sure = forecaster["sightings"] >= _WARM_UP and time - forecaster["time"] < _LONGEST_GAP
+    if sure and screen["held"] < _MOST_HELD and (x - expected_x) ** 2 + (y - expected_y) ** 2 > allowed**2:
+        screen["suspected"], screen["time"] = True, time
+        screen["position"][0], screen["position"][1] = x, y
+        screen["expected"][0], screen["expected"][1] = expected_x, expected_y
+        screen["velocity"][0], screen["velocity"][1] = velocity_x, velocity_y
+        if screen["trust"] <= 0.0:
+            screen["held"] += 1
+            return 0
+    screen["held"] = 0
+    return 1
+
+
+@routine
+def _confirms(screen: np.void, time: float, x: float, y: float) -> bool:
+    """Whether the target has stayed where the suspect sighting put it, or gone on the same way."""
+    elapsed, expected = time - screen["time"], screen["expected"]
+    miss_x, miss_y = screen["position"][0] - expected[0], screen["position"][1] - expected[1]
+    now_x = x - expected[0] - elapsed * screen["velocity"][0]
+    now_y = y - expected[1] - elapsed * screen["velocity"][1]
+    size = miss_x**2 + miss_y**2
+    along, across = (now_x * miss_x + now_y * miss_y) / size, (now_x * miss_y - now_y * miss_x) / size
+    real = along > 0.5 and abs(across) < 0.5 * along
+    # To follow a false detection costs more than to follow a real move a frame late.
+    verdict = 1.0 if real else -2.0 if along**2 + across**2 < 0.25 else 0.0
+    screen["trust"] += 0.2 * (verdict - screen["trust"])
+    return real
