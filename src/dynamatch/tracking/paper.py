@@ -69,8 +69,7 @@ def follow(
     for ahead in range(lookahead):
         target = predict(model, target)
         plan[ahead, _PREDICTED], plan[ahead, _PREDICTED + 1] = target
-    for axis in range(2):
-        _plan_axis(plan, axis, camera[axis], limit[axis], lookahead, tuning)
+    _plan_path(plan, camera, limit, lookahead, tuning)
     return plan[0, _PLANNED], plan[0, _PLANNED + 1]
 
 
@@ -94,19 +93,22 @@ def move_towards(camera: Point, goal: Point, limit: Point) -> Point:
 
 
 @routine
-def _plan_axis(
-    plan: np.ndarray, axis: int, start: float, limit: float, lookahead: int, tuning: Tuning
-) -> None:
+def _plan_path(plan: np.ndarray, camera: Point, limit: Point, lookahead: int, tuning: Tuning) -> None:
     """A straight line towards the furthest prediction (eq. 4), bent towards the others (eq. 5)."""
-    predicted, planned = _PREDICTED + axis, _PLANNED + axis
-    stride = _within((plan[lookahead - 1, predicted] - start) / lookahead, 0.0, limit)
-    for ahead in range(lookahead):
-        plan[ahead, planned] = start + (ahead + 1) * stride
-    for _ in range(tuning.iterations - tuning.lookahead_cost * lookahead):
-        previous = start
+    for axis in range(2):
+        stride = _within(
+            (plan[lookahead - 1, _PREDICTED + axis] - camera[axis]) / lookahead, 0.0, limit[axis]
+        )
         for ahead in range(lookahead):
-            pull = tuning.plan_step * (plan[ahead, predicted] - plan[ahead, planned])
-            previous = plan[ahead, planned] = _within(plan[ahead, planned] + pull, previous, limit)
+            plan[ahead, _PLANNED + axis] = camera[axis] + (ahead + 1) * stride
+    for _ in range(tuning.iterations - tuning.lookahead_cost * lookahead):
+        previous = camera
+        for ahead in range(lookahead):
+            x, y = plan[ahead, _PLANNED], plan[ahead, _PLANNED + 1]
+            x += tuning.plan_step * (plan[ahead, _PREDICTED] - x)
+            y += tuning.plan_step * (plan[ahead, _PREDICTED + 1] - y)
+            previous = move_towards(previous, (x, y), limit)
+            plan[ahead, _PLANNED], plan[ahead, _PLANNED + 1] = previous
 
 
 @routine

@@ -1,0 +1,1 @@
+"""The two papers' tasks, as Gymnasium environments."""
