@@ -62,7 +62,7 @@ class CameraEnv(Simulator):
         )
         self.state[_SCENE:] = scene
 
-    def render(self) -> np.ndarray | None:  # type: ignore[override]
+    def render(self) -> np.ndarray | None:
         """The target as a dot and the view as a square, which turns red when the target is lost."""
         if self.render_mode is None:
             return None

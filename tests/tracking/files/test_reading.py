@@ -83,6 +83,7 @@ FORMATS = {
         {"id": "two/ear", **FPS},
     ),
     "TrackNet": ("Frame,Visibility,X,Y\n" + rows("{f},1,{x},{y}"), FPS),
+    "TrackNet with a coarse clock": ("Frame,X,Y,Time\n" + rows("{f},{x},{y},00:00:01"), FPS),
     "TrackNet tennis": (
         "file name,visibility,x-coordinate,y-coordinate,status\n" + rows("{f:04}.jpg,2,{x},{y},0"),
         FPS,
@@ -171,6 +172,7 @@ REFUSALS = {
     "header only": ("t,x,y\n", {}, "no rows of numbers"),
     "never seen": ("frame,x,y\n" + rows("{f},0,0"), FPS, "fewer than two positions.*40 marked 0,0"),
     "long line": ("1," * 600_000, {}, "limit of 1,048,576 characters"),
+    "long": ("1,2\n" * 10_000_001, {}, "limit of 10,000,000 lines"),
     "wide": ("1," * 6000, {}, "limit of 5,000 columns"),
 }
 

@@ -1,6 +1,6 @@
 """What the paper claims, each judged by a stated test on the experiment's data."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,12 +33,6 @@ def judge(experiment: Experiment) -> list[Claim]:
     ]
 
 
-def _at_limits(experiment: Experiment, shares: Iterable[float]) -> str:
-    return ", ".join(
-        f"{share:.0%} at {limit:g}" for limit, share in zip(experiment.limits, shares, strict=True)
-    )
-
-
 def _ellipses(experiment: Experiment) -> list[Outcome]:
     return [experiment.at(limit=limit) for limit in experiment.limits]
 
@@ -54,26 +48,27 @@ def _settles_on(outcome: Outcome, lookahead: int, statement: str, source: str) -
     return Claim(statement, source, test, f"{share:.0%} do.", [share >= _NEARLY_ALL])
 
 
+def _at_every_limit(
+    experiment: Experiment, statement: str, source: str, test: str, shares: Sequence[float]
+) -> Claim:
+    listed = ", ".join(
+        f"{share:.0%} at {limit:g}" for limit, share in zip(experiment.limits, shares, strict=True)
+    )
+    return Claim(statement, source, test, f"{listed} mm.", [share >= _NEARLY_ALL for share in shares])
+
+
 def _error_falls(experiment: Experiment) -> Claim:
-    shares = [np.mean(each.late_error < each.early_error) for each in _ellipses(experiment)]
-    return Claim(
-        "Learning lowers the error, at every limit.",
-        "Figs. 7, 8",
-        f"In {_NEARLY_ALL:.0%} of seeds, the last sixth of the trials beats the first thirtieth.",
-        f"{_at_limits(experiment, shares)} mm.",
-        [share >= _NEARLY_ALL for share in shares],
+    shares = [float(np.mean(each.late_error < each.early_error)) for each in _ellipses(experiment)]
+    test = f"In {_NEARLY_ALL:.0%} of seeds, the last sixth of the trials beats the first thirtieth."
+    return _at_every_limit(
+        experiment, "Learning lowers the error at every limit.", "Figs. 7, 8", test, shares
     )
 
 
 def _always_settles(experiment: Experiment) -> Claim:
+    statement = "At every limit, the choice converges on a single best look-ahead."
     shares = [each.shares.max() for each in _ellipses(experiment)]
-    return Claim(
-        "At every limit, the choice converges on a single best look-ahead.",
-        "5.2",
-        f"{_NEARLY_ALL:.0%} of seeds settle on the same one.",
-        f"{_at_limits(experiment, shares)} mm.",
-        [share >= _NEARLY_ALL for share in shares],
-    )
+    return _at_every_limit(experiment, statement, "5.2", f"{_NEARLY_ALL:.0%} of seeds settle alike.", shares)
 
 
 def _slow_looks_further(experiment: Experiment) -> Claim:

@@ -47,12 +47,14 @@ def choose_clock(
     """A time whose unit is known, else frames if there is a rate, else whichever there is, else None."""
     if "time" in roles:
         column = roles["time"]
-        if not table.is_numeric(column):
+        has_no_rival = fps is None or "frame" not in roles
+        if table.is_numeric(column):
+            if unit is None:
+                unit = UNITS[layout.time_unit] if layout.time_unit else _stated_unit(names[column])
+            if unit is not None or has_no_rival:
+                return Clock(table.numbers(column), unit, column)
+        elif has_no_rival:
             return Clock(_clock_readings(table, column), 1.0, column)
-        if unit is None:
-            unit = UNITS[layout.time_unit] if layout.time_unit else _stated_unit(names[column])
-        if unit is not None or fps is None or "frame" not in roles:
-            return Clock(table.numbers(column), unit, column)
     elif unit:
         raise InputError("--time-unit needs a time column. Name one with --columns, or give --fps instead")
     if "frame" in roles:

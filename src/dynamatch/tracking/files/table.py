@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import IO
+from typing import IO, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -87,7 +87,8 @@ class Table:
 def read_table(path: PathLike) -> Table:
     """Read delimited text, whatever stands above its first row of numbers."""
     with open(path, encoding="utf-8-sig", errors="backslashreplace") as file:
-        _within_limit(os.fstat(file.fileno()).st_size, MAX_BYTES, "bytes")
+        if file.seekable():
+            _check_size(file.buffer)
         lines = _numbered_lines(file)
         sample = _sample(lines)
         texts = [text for _, text in sample]
@@ -108,6 +109,15 @@ def read_table(path: PathLike) -> Table:
     decimal = _decimal_mark(body[start:])
     cells = _parse(data, np.asarray(numbers), delimiter, decimal, width)
     return Table(rows[:start], cells, np.asarray(numbers), delimiter, decimal)
+
+
+def _check_size(file: BinaryIO) -> None:
+    """Refuse a file that is too long at the speed of the disk, before any of it is parsed."""
+    size = os.fstat(file.fileno()).st_size
+    _within_limit(size, MAX_BYTES, "bytes")
+    lines = sum(file.read(1 << 20).count(b"\n") for _ in range(0, size, 1 << 20))
+    _within_limit(lines, MAX_LINES, "lines")
+    file.seek(0)
 
 
 def _numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
