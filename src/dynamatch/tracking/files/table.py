@@ -86,9 +86,9 @@ class Table:
 
 def read_table(path: PathLike) -> Table:
     """Read delimited text, whatever stands above its first row of numbers."""
-    with open(path, encoding="utf-8-sig", errors="backslashreplace") as file:
-        if file.seekable():
-            _check_size(file.buffer)
+    with open(path, "rb") as raw, io.TextIOWrapper(raw, "utf-8-sig", "backslashreplace") as file:
+        if raw.seekable():
+            _check_size(raw)
         lines = _numbered_lines(file)
         sample = _sample(lines)
         texts = [text for _, text in sample]
