@@ -49,6 +49,11 @@ class Sensors:
         self.names = [name for part in self.parts for name in _names(part)]
         self.low, self.high = np.hstack([bounds(part.space) for part in self.parts])
         self.whole = np.hstack([np.full(_count(part), _is_whole(part.space)) for part in self.parts])
+        # The readings accepted. A Box's bounds are often wrong, so they do not count.
+        self.limits = np.tile([[-MAX_MAGNITUDE], [MAX_MAGNITUDE]], self.size)
+        for part in self.parts:
+            if not isinstance(part.space, spaces.Box):
+                self.limits[:, part.columns] = bounds(part.space)
         self._vector_shape = space.shape if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
 
     @classmethod
@@ -90,17 +95,9 @@ class Sensors:
         arrays = (point[part.columns].reshape(part.shape).astype(part.space.dtype) for part in self.parts)
         return _assemble(self.space, arrays)
 
-    def limits(self) -> np.ndarray:
-        """(2, size): the least and greatest readings accepted. A Box's bounds are often wrong, so do not count."""
-        limits = np.tile([[-MAX_MAGNITUDE], [MAX_MAGNITUDE]], self.size)
-        for part in self.parts:
-            if not isinstance(part.space, spaces.Box):
-                limits[:, part.columns] = bounds(part.space)
-        return limits
-
     def check(self, points: np.ndarray) -> None:
         """Raise the error that names the first impossible reading, if there is one."""
-        low, high = self.limits()
+        low, high = self.limits
         for *row, column in np.argwhere(~((points >= low) & (points <= high)))[:1]:
             reading = points[(*row, column)]
             fault = (
@@ -159,5 +156,5 @@ def _names(part: Part) -> list[str]:
 
 
 def _structure(sensors: Sensors) -> dict[tuple, tuple]:
-    limits = sensors.limits()
+    limits = sensors.limits
     return {part.path: (part.shape, limits[:, part.columns].tolist()) for part in sensors.parts}

@@ -1,0 +1,44 @@
+"""`dynamatch evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dynamatch.cli.console import announce_compiling, json_option, print_result
+from dynamatch.cli.environment import choose_env, env_arg_option, env_option, load_controller
+
+
+@click.command("evaluate")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@env_option
+@click.option("--episodes", type=click.IntRange(min=1), default=100, show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@click.option(
+    "--max-steps", type=click.IntRange(min=1), help="Cut episodes off here.  [default: the env's limit]"
+)
+@env_arg_option
+@json_option
+def command(
+    file: Path,
+    env: str | None,
+    episodes: int,
+    seed: int,
+    max_steps: int | None,
+    env_options: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Measure the return of the controller in FILE on new episodes."""
+    from dynamatch.learning.evaluation import evaluate
+
+    announce_compiling()
+    controller = load_controller(file)
+    name = choose_env(env, env_options, controller.env_name, file)
+    evaluation = evaluate(controller, name, episodes, seed, max_steps=max_steps)
+    result = {
+        "episodes": evaluation.episodes,
+        "mean_return": evaluation.mean,
+        "stderr": evaluation.stderr,
+        "cut_off": evaluation.cut_off,
+    }
+    print_result(as_json, result, f"Return: {evaluation}")

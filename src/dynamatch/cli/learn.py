@@ -1,0 +1,135 @@
+"""`dynamatch learn`."""
+
+import contextlib
+import itertools
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.environment import choose_env, env_arg_option, load_controller, parse_value
+from dynamatch.errors import InputError
+
+_STOPS = {
+    "steps": "The steps are used up",
+    "target": "The target is verified",
+    "converged": "Progress has stopped",
+}
+
+
+@click.command("learn")
+@click.argument("env")
+@click.option("--steps", type=click.IntRange(min=1), help="The most env steps to take, evaluation included.")
+@click.option("--target", type=float, help="Stop once this mean return is verified.")
+@click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]")
+@click.option("-o", "--output", type=OutputFile(), help="Where to save.  [default: a name that is not taken]")
+@click.option(
+    "--resume", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Carry on from this file."
+)
+@click.option(
+    "--time-constant", type=float, help="T in the discount exp(-t/T).  [default: found from the task]"
+)
+@click.option("--exploration", type=float, help="The chance of a random burst, at first.  [default: 0.5]")
+@click.option("--max-hold", type=int, help="The most steps to hold one action while learning.")
+@click.option(
+    "--levels", type=parse_value, metavar="N|A,B,...", help="The values that a Box action may take."
+)
+@env_arg_option
+@json_option
+def command(
+    env: str,
+    steps: int | None,
+    target: float | None,
+    output: Path | None,
+    resume: Path | None,
+    env_options: dict[str, Any],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Learn a controller for ENV and save it.
+
+    ENV is a Gymnasium id, module:Id, or path/to/file.py:name. Without --steps, learning stops when
+    progress does. Ctrl-C saves what has been learned.
+    """
+    from dynamatch.learning.agent import learn
+
+    announce_compiling()
+    options = {name: value for name, value in options.items() if value is not None}
+    resumed = _resume(resume, options) if resume else None
+    name = choose_env(env, env_options, resumed and resumed.env_name, resume)
+    path = output or _claim_name(env)
+    untouched = _stamp(path)
+    try:
+        with progress_bar(steps, "steps") as bar:
+
+            def show(now: Any) -> None:
+                recent = (
+                    "" if math.isnan(now.practice_return) else f", exploring return {now.practice_return:.4g}"
+                )
+                bar.set_postfix_str(f"{now.cells:,} cells{recent}", refresh=False)
+                bar.update(now.steps - bar.n)
+
+            agent = (resumed.learn if resumed else learn)(
+                name, steps, target=target, checkpoint=path, progress=show, **options
+            )
+    except BaseException:
+        if _stamp(path) != untouched:
+            click.echo(f"Saved what was learned to {path}. Carry on with --resume {path}", err=True)
+        elif not output:
+            path.unlink()
+        raise
+    _print(agent, path, target, as_json)
+
+
+def _resume(file: Path, options: dict[str, Any]) -> Any:
+    agent = load_controller(file)
+    if not hasattr(agent, "learn"):
+        raise InputError(f"{file} holds a small tree, which cannot learn: resume the agent that it came from")
+    options.pop(
+        "seed", None
+    )  # The file holds the random state, so the first command can be repeated as it was.
+    for option in options:
+        raise InputError(f"--{option.replace('_', '-')} is fixed by the file that is resumed: leave it out")
+    return agent
+
+
+def _claim_name(env: str) -> Path:
+    """Create an empty file under a new name, so that two runs at once cannot choose the same."""
+    stem = re.sub(r"[^\w-]+", "-", re.split(r"[/:\\]", env)[-1]).strip("-")[:100] or "agent"
+    for number in itertools.count(1):
+        path = Path(f"{stem}.npz" if number == 1 else f"{stem}-{number}.npz")
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return path
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
+    run, evidence = agent.run, agent.evidence
+    practice = run.history[-1].practice_return
+    result = {
+        "steps": run.steps,
+        "seconds": run.seconds,
+        "cells": agent.cells,
+        "mean_return": evidence.mean if evidence else practice,
+        "stderr": evidence.stderr if evidence else None,
+        "episodes": evidence.episodes if evidence else 0,
+        "time_constant": agent.time_constant,
+        "stop": run.stop,
+        "file": str(path),
+    }
+    unjudged = "" if math.isnan(practice) else f" ({practice:.5g} while exploring)"
+    missed = ", and the target is not verified" if target is not None and run.stop != "target" else ""
+    lines = [
+        f"{_STOPS[run.stop]}{missed}: {run.steps:,} steps in {run.seconds:.1f} s.",
+        f"Return: {evidence or f'too few steps to evaluate{unjudged}'}",
+        f"{agent.cells:,} cells, time constant {agent.time_constant:.4g}. Saved to {path}",
+    ]
+    print_result(as_json, result, "\n".join(lines))

@@ -1,0 +1,91 @@
+"""The default learner's state, as the drivers and saved files see it."""
+
+import numpy as np
+
+from dynamatch.learning.actions import Actions
+from dynamatch.learning.adaptive import files, kernels
+from dynamatch.learning.adaptive.holding import PROBES
+from dynamatch.learning.adaptive.recipe import TABLE, Recipe
+from dynamatch.learning.adaptive.state import MEMORY, State, new_state, new_streams
+from dynamatch.learning.adaptive.values import Values, new_values
+from dynamatch.learning.core import Core
+from dynamatch.learning.policy import Policy
+from dynamatch.learning.sensors import Sensors
+from dynamatch.storage import Saved
+
+_LEAST_REPLAY = 2.0
+
+
+class AdaptiveCore(Core):
+    """Values on a partition that splits itself."""
+
+    state: State
+
+    def __init__(self, sensors: Sensors, actions: Actions, random: np.ndarray, tabular: bool) -> None:
+        self.tabular = tabular
+        self._recipe = TABLE if self.tabular else Recipe()
+        super().__init__(sensors, actions, kernels, new_state(sensors, actions, self._recipe, random))
+        self.status = self.state.status[0]
+
+    def configure(self, time_constant: float | None, exploration: float, max_hold: int, guided: bool) -> None:
+        """Set the user's options, before any learning."""
+        status = self.status
+        status["derived"], status["time_constant"] = (
+            time_constant is None,
+            time_constant or self._recipe.horizon,
+        )
+        status["exploration"], status["guidance"] = exploration, guided
+        status["hold"], status["max_hold"], status["probes"] = 1, max_hold, PROBES
+
+    def arrange(self, streams: int, effort: float) -> None:
+        if streams != len(self.state.streams.records):
+            self.state = self.state._replace(
+                streams=new_streams(streams, self.sensors.size, self.actions.size)
+            )
+        self.state.recipe["replay"] = max(_LEAST_REPLAY, effort * self._recipe.replay)
+
+    @property
+    def guided(self) -> bool:
+        return self.baseline is not None and self.status["guidance"] > 0.0
+
+    @property
+    def hold(self) -> int:
+        return int(self.status["hold"])
+
+    @property
+    def steps(self) -> int:
+        return int(self.status["steps"])
+
+    @property
+    def cells(self) -> int:
+        return (int(self.state.size[0]) + self._recipe.trees) // 2
+
+    @property
+    def time_constant(self) -> float:
+        return float(self.status["time_constant"])
+
+    def experience(self) -> np.ndarray:
+        """(n, sensors): the points in memory."""
+        return self.state.memory.points[: min(self.status["entries"], MEMORY), : self.sensors.size].copy()
+
+    def policy(self, frozen: bool) -> Policy:
+        nodes, table, used = self.state.values.nodes, self.state.values.table, self.state.size[0]
+        return (
+            self._policy(nodes[:used].copy(), table[:used].copy()) if frozen else self._policy(nodes, table)
+        )
+
+    def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
+        return files.state_arrays(self.state) | (files.value_arrays("best", best.data) if best else {})
+
+    def restore(self, saved: Saved) -> Policy | None:
+        files.restore_state(saved, self.state)
+        return (
+            self._policy(*files.read_values(saved, "best", self.state))
+            if "best_nodes" in saved.arrays
+            else None
+        )
+
+    def _policy(self, nodes: np.ndarray, table: np.ndarray) -> Policy:
+        # It has scratch space of its own, so that another thread may act while this one learns.
+        values: Values = new_values(nodes, table, self.actions.heads, self._recipe.trees, self.sensors.size)
+        return Policy(self.sensors, self.actions, kernels, values)

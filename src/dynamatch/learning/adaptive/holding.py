@@ -1,0 +1,99 @@
+"""The resolution in time: how long to hold an action, and the time constant that goes with it.
+
+A probe looks at the latest few hundred transitions. If they barely move the sensors, the actions cannot be
+told apart, so the hold grows and the next probe checks it.
+"""
+
+import math
+
+from dynamatch.compiling import routine
+from dynamatch.learning.adaptive.replay import slot_of
+from dynamatch.learning.adaptive.state import MEMORY, State
+from dynamatch.learning.discounting import discount
+
+PROBES = 4
+LONGEST_HOLD = 200
+_PROBE_ENTRIES = 400
+_PROBE_ENTRIES_A_STREAM = 50
+_MOST_GROWTH = 6.0  # In one probe.
+_LEAST_DECISIONS = 25.0  # In an episode.
+
+
+@routine
+def _pace(state: State, sensor: int) -> float:
+    """How far a sensor moves in one transition, in its deviations; 0 if it is dead or mere noise.
+
+    White noise adds equally to the squared change over one transition and over two, while smooth motion adds
+    four times as much over two. So the difference measures motion alone.
+    """
+    status, entries, points = state.status[0], state.memory.entries, state.memory.points
+    origin = points[slot_of(status["probe_start"]), sensor]
+    count = total = squares = once = twice = 0.0
+    for number in range(status["probe_start"], status["entries"]):
+        last = slot_of(number)
+        middle = slot_of(entries[last]["previous"])
+        if entries[last]["steps"] > 0 and entries[middle]["steps"] > 0:
+            reading = points[last, sensor]
+            count += 1.0
+            total += reading - origin
+            squares += (reading - origin) ** 2
+            once += (reading - points[middle, sensor]) ** 2
+            twice += (reading - points[slot_of(entries[middle]["previous"]), sensor]) ** 2
+    variance = squares - total * total / count
+    if not (0.0 < once < variance):
+        return 0.0
+    return math.sqrt(max(twice - once, 0.02 * once) / 3.0 / variance)
+
+
+@routine
+def _median_pace(state: State) -> float:
+    paces = state.values.z[0]
+    sensors, moving = state.ranges.shape[1], 0
+    for sensor in range(sensors):
+        paces[sensor] = _pace(state, sensor)
+        moving += paces[sensor] > 0.0
+    median = math.inf
+    for sensor in range(sensors):
+        faster = 0
+        for other in range(sensors):
+            faster += paces[other] > paces[sensor]
+        if paces[sensor] > 0.0 and 2 * faster < moving:
+            median = min(median, paces[sensor])
+    return median
+
+
+@routine
+def _set_time_constant(state: State, time_constant: float) -> None:
+    """Change T, and with it the discounts of the few transitions that are stored so far."""
+    status = state.status[0]
+    stretch = time_constant / status["time_constant"]
+    status["time_constant"] = time_constant
+    status["least_value"] *= stretch
+    status["greatest_value"] *= stretch
+    for slot in range(min(status["entries"], MEMORY)):
+        entry = state.memory.entries[slot]
+        entry["discount"] = discount(entry["duration"], time_constant)
+        entry["reward"] = entry["payment"] * entry["discount"]
+
+
+@routine
+def probe(state: State) -> None:
+    """Reconsider the hold and the time constant, if a probe is due."""
+    status = state.status[0]
+    needed = min(MEMORY // 4, max(_PROBE_ENTRIES, _PROBE_ENTRIES_A_STREAM * len(state.streams.records)))
+    if status["probes"] == 0 or status["entries"] - status["probe_start"] < needed:
+        return
+    status["probe_start"] = status["entries"] - needed
+    transitions = steps = duration = 0.0
+    for number in range(status["probe_start"], status["entries"]):
+        entry = state.memory.entries[slot_of(number)]
+        transitions += entry["steps"] > 0
+        steps += entry["steps"]
+        duration += entry["duration"]
+    growth = min(_MOST_GROWTH, state.recipe[0]["pace"] / _median_pace(state))
+    longest = min(status["max_hold"], LONGEST_HOLD, status["steps"] / (_LEAST_DECISIONS * status["episodes"]))
+    hold = max(1, int(min(longest, growth * steps / transitions)))
+    status["probes"] = status["probes"] - 1 if hold >= 2 * status["hold"] and growth > 3.0 else 0
+    status["hold"], status["probe_start"] = hold, status["entries"]
+    if status["derived"]:
+        _set_time_constant(state, state.recipe[0]["horizon"] * hold * duration / steps)

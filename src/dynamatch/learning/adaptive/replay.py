@@ -1,0 +1,133 @@
+"""Learning from memory: stretches of past transitions, replayed backwards."""
+
+import math
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.learning.adaptive.refinement import tally, wants_samples
+from dynamatch.learning.adaptive.state import MEMORY, State
+from dynamatch.learning.adaptive.table import is_table, table_step
+from dynamatch.learning.adaptive.values import adjust, best_level, evaluate
+from dynamatch.learning.discounting import backup
+from dynamatch.partition.trees import locate
+from dynamatch.randomness import uniform
+
+_ERROR_SMOOTHING = 0.001
+_MARGIN = 2.0  # In typical errors.
+_IMITATION_STEP = 0.3
+
+
+@routine
+def slot_of(number: int) -> int:
+    """Where an entry is in the ring."""
+    return np.uint64(number & (MEMORY - 1))
+
+
+@routine
+def relocate(state: State, slot: int) -> None:
+    """Follow an entry's cells down through any splits since they were found."""
+    entry, cells = state.memory.entries[slot], state.memory.cells[slot]
+    if entry["nodes"] != state.size[0]:
+        entry["nodes"] = state.size[0]
+        for tree in range(len(cells)):
+            cells[tree] = locate(state.values.nodes, np.int64(cells[tree]), state.memory.points[slot])
+
+
+@routine
+def _update(state: State, slot: int, arrival: int, error: float, disagreement: float) -> None:
+    """Move Q at an entry, for the action that led to `arrival`. Each half also closes its own gap to the mean."""
+    values, recipe, cells = state.values, state.recipe[0], state.memory.cells[slot]
+    choice, sensors, trees = state.memory.choices[arrival], state.ranges.shape[1], len(cells)
+    own = (1.0 - recipe["shared"]) / math.sqrt(len(choice))
+    shared = recipe["shared"] / len(choice)
+    for level in choice:
+        values.q[2, level] = shared + own
+    step = recipe["step"] / (trees * (1.0 + sensors / 8.0))
+    for tree in range(trees):
+        cell = cells[np.uint64(tree)]
+        if is_table(state):
+            amount = error * table_step(state, cell, choice[0]) / math.sqrt(len(choice))
+        else:
+            amount = (
+                step
+                * state.steps[cell, 0]
+                * (error - disagreement if 2 * tree < trees else error + disagreement)
+            )
+        adjust(values, tree, cell, sensors, amount, recipe["slope_step"])
+    for level in choice:
+        values.q[2, level] = shared
+
+
+@routine
+def _imitate(state: State, slot: int, arrival: int) -> None:
+    """Push down any level that comes within a margin of the one that the baseline chose."""
+    values, status = state.values, state.status[0]
+    q, cells, sensors = values.q, state.memory.cells[slot], state.ranges.shape[1]
+    margin = max(_MARGIN * status["typical_error"], 1e-30)
+    for head in range(len(values.heads) - 1):
+        advised = state.memory.choices[arrival, head]
+        for level in range(values.heads[head], values.heads[head + 1]):
+            q[2, level] = 0.0 if level == advised else min(0.0, q[0, advised] - margin - q[0, level])
+    step = status["guidance"] * _IMITATION_STEP / (len(cells) * (1.0 + sensors))
+    for tree in range(len(cells)):
+        adjust(values, tree, cells[tree], sensors, step, 1.0)
+    _aim_at_all(state)
+
+
+@routine
+def _aim_at_all(state: State) -> None:
+    """Set the direction to the share of an update that every action gets."""
+    for level in range(state.values.q.shape[1]):
+        state.values.q[2, level] = state.recipe[0]["shared"] / state.memory.choices.shape[1]
+
+
+@routine
+def _replay_stretch(state: State, number: int) -> int:
+    """Walk back from an entry, learning the lambda-return with advantage learning. Return the entries visited."""
+    values, memory, status, recipe = state.values, state.memory, state.status[0], state.recipe[0]
+    q, heads = values.q, memory.choices.shape[1]
+    oldest = max(0, status["entries"] - MEMORY)
+    later, arrival, visited = 0.0, slot_of(0), 0
+    while visited <= recipe["stretch"] and number >= oldest:
+        slot = slot_of(number)
+        relocate(state, slot)
+        evaluate(values, memory.cells[slot], memory.points[slot], state.ranges.shape[1])
+        best = best_half = taken = taken_half = 0.0
+        for head in range(heads):
+            level, applied = np.uint64(best_level(values, head)), memory.choices[arrival, head]
+            best, best_half = best + q[0, level], best_half + q[1, level]
+            taken, taken_half = taken + q[0, applied], taken_half + q[1, applied]
+        value = best - recipe["doubt"] * abs(2.0 * best_half - best)
+        transition = memory.entries[arrival]
+        if visited > 0 and transition["steps"] > 0:
+            target = backup(transition["reward"], transition["discount"], transition["terminated"], later)
+            error = target - taken - recipe["advantage"] * (best - taken)
+            value += recipe["trace"] * error
+            status["typical_error"] += _ERROR_SMOOTHING * (abs(error) - status["typical_error"])
+            if wants_samples(state):
+                tally(state, slot, memory.choices[arrival, status["surveys"] % heads], error)
+            if recipe["robust"] > 0 and not transition["terminated"]:
+                limit = recipe["robust"] * status["typical_error"]
+                error = min(limit, max(-limit, error))
+            _update(state, slot, arrival, error, 2.0 * taken_half - taken)
+            if transition["advised"] and status["guidance"] > 0.0:
+                _imitate(state, slot, arrival)
+        later = min(status["greatest_value"], max(status["least_value"], value))
+        arrival, number = slot, memory.entries[slot]["previous"]
+        visited += 1
+    return visited
+
+
+@routine
+def replay(state: State) -> None:
+    """Make the updates that one new transition is due."""
+    status, recipe = state.status[0], state.recipe[0]
+    stored = min(status["entries"], MEMORY)
+    status["owed"] += min(recipe["replay"], stored)
+    if status["owed"] <= 0.0:
+        return
+    _aim_at_all(state)
+    while status["owed"] > 0.0:
+        span = stored * (0.1 if uniform(state.random) < recipe["recent"] else 1.0)
+        status["owed"] -= _replay_stretch(state, status["entries"] - 1 - int(uniform(state.random) * span))

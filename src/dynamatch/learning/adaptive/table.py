@@ -1,0 +1,54 @@
+"""Discrete states: one tree, split until each state that is visited has a cell to itself."""
+
+import math
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.learning.adaptive.state import State
+from dynamatch.learning.sensors import Sensors
+from dynamatch.partition.trees import Partition, has_room, inherit, split
+
+_MAX_STATES = 20_000  # With more combinations than this, sharing between neighbours learns faster.
+_LEAST_STEP = 0.002
+
+
+def suits_a_table(sensors: Sensors) -> bool:
+    """Whether the states are discrete, and either few or mere labels."""
+    low, high = sensors.limits
+    discrete = sensors.whole.all() and (sensors.high - sensors.low < 2**52).all()
+    is_label = sensors.size == 1 and (low[0], high[0]) == (sensors.low[0], sensors.high[0])
+    return bool(
+        discrete and (is_label or np.log(sensors.high - sensors.low + 1).sum() <= math.log(_MAX_STATES))
+    )
+
+
+@routine
+def is_table(state: State) -> bool:
+    """Whether this learner is a table."""
+    return len(state.ranges) > 0
+
+
+@routine
+def isolate(state: State, point: np.ndarray) -> None:
+    """Halve each sensor's range in turn, until the cell that holds `point` holds nothing else."""
+    partition = Partition(state.values.nodes, state.size)
+    node = 0
+    for sensor in range(len(point)):
+        low, high = state.ranges[0, sensor], state.ranges[1, sensor]
+        while low < high:
+            middle = np.floor((low + high) / 2)
+            if partition.nodes[node]["child"] == 0:
+                if not has_room(partition):
+                    return
+                inherit(state.values.table, node, split(partition, node, sensor, middle + 0.5))
+            above = point[sensor] > middle + 0.5
+            low, high = (middle + 1, high) if above else (low, middle)
+            node = partition.nodes[node]["child"] + above
+
+
+@routine
+def table_step(state: State, cell: int, level: int) -> float:
+    """A step that shrinks with visits, so that chance outcomes average out."""
+    memory = state.recipe[0]["step"]
+    return max(_LEAST_STEP, memory / (memory + state.steps[cell, level]))

@@ -1,0 +1,79 @@
+"""What drivers and training need from a learner, whichever way it holds its values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from dynamatch.compiling import specialised
+from dynamatch.learning.actions import Actions
+from dynamatch.learning.drivers import loops
+from dynamatch.learning.policy import Policy
+from dynamatch.learning.sensors import Sensors
+from dynamatch.storage import Saved
+
+
+class Core(ABC):
+    """A learner's `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
+
+    baseline: Callable[[Any], Any] | None = None
+
+    def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
+        self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
+        self.turn = specialised(kernels.turn, state, self.new_batch(1), 0)
+
+    def new_batch(self, streams: int) -> loops.Batch:
+        """Room for one step of each stream."""
+        return loops.new_batch(streams, self.actions.size, self.sensors.limits)
+
+    def draw_seed(self) -> int:
+        """A seed for an env, from the learner's own random state, so that a loaded agent draws the same."""
+        words = np.random.SeedSequence(int(self.state.random[0])).generate_state(2, np.uint64)
+        self.state.random[0] = words[0]
+        return int(words[1]) % 2**30
+
+    @property
+    def guided(self) -> bool:
+        """Whether `baseline` is to be asked for its action at each step."""
+        return False
+
+    @property
+    def hold(self) -> int:
+        """The steps that one decision usually lasts."""
+        return 1
+
+    def reserve(self, steps: int) -> None:  # noqa: B027
+        """Make room for this many more steps, since kernels cannot allocate. It may replace `state`."""
+
+    @abstractmethod
+    def arrange(self, streams: int, effort: float) -> None:
+        """Get ready for this many envs at once, and to spend this share of the usual work on each step."""
+
+    @property
+    @abstractmethod
+    def steps(self) -> int:
+        """The steps learned from."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """The cells that hold values."""
+
+    @property
+    @abstractmethod
+    def time_constant(self) -> float:
+        """T, in the unit of the durations."""
+
+    @abstractmethod
+    def policy(self, frozen: bool) -> Policy:
+        """The greedy policy: a copy if `frozen`, and otherwise one that follows further learning."""
+
+    @abstractmethod
+    def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
+        """All that is needed to carry on, and a frozen policy if there is one."""
+
+    @abstractmethod
+    def restore(self, saved: Saved) -> Policy | None:
+        """Take on the state that `arrays` gave, checking it, and return the frozen policy."""

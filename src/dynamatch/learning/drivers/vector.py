@@ -1,0 +1,114 @@
+"""Drives a VectorEnv, in any of its autoreset modes."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from dynamatch.errors import InputError, whole_number
+from dynamatch.learning.core import Core
+from dynamatch.learning.drivers.driver import Driver, Episode, explain
+from dynamatch.learning.drivers.loops import ABSORB, ADVISED, DECIDE, Batch, new_batch
+from dynamatch.learning.drivers.single import declared_limit
+from dynamatch.learning.policy import Policy
+from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
+
+_MAX_ENVS = 8192
+_FULL_EFFORT_ENVS = 8
+
+
+class VectorDriver(Driver):
+    """Two kernel calls for each step of all the envs."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        members = getattr(env.unwrapped, "envs", None)
+        limit = declared_limit(members[0]) if members else getattr(env.spec, "max_episode_steps", None)
+        super().__init__(env, env.single_observation_space, env.single_action_space, limit)
+        self.width = whole_number("the number of envs", env.num_envs, most=_MAX_ENVS)
+        self.chunk = max(self.chunk, 16 * self.width)
+        # Vector envs of one class can share their metadata, so an env's own attribute is the safer guide.
+        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+        self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+        self._totals = np.zeros(self.width)
+        self._resetting = np.zeros(self.width, bool)  # The envs whose next step is only a reset.
+
+    def effort(self, budget: int | None) -> float:
+        return self._affordable_effort(_FULL_EFFORT_ENVS / self.width, budget)
+
+    def practise(self, core: Core, steps: int) -> list[float]:
+        if self._seed is not None:
+            self._reset(core.sensors, core.actions.size, self._seed)
+            self._seed = None
+        batch, totals = self._batch, []
+        for _ in range(steps // self.width):
+            if guided := core.guided and core.baseline:
+                for point, choice in zip(batch.points, batch.choices, strict=True):
+                    choice[:] = core.actions.choice(guided(core.sensors.observation(point)))
+            self._turn(core, DECIDE | ADVISED if guided else DECIDE)
+            points, ended = self._step(core.sensors, core.actions.batch(batch.choices))
+            self._turn(core, ABSORB)
+            batch.points[:] = points
+            self._totals += batch.outcomes["reward"]
+            totals += self._totals[ended].tolist()
+            self._totals[ended] = 0.0
+        return totals
+
+    def play(self, policy: Any, seed: int, steps: int, time_constant: float) -> list[Episode]:
+        if not isinstance(policy, Policy):
+            raise InputError("a plain function can be evaluated on one env, not on a vector env")
+        self._reset(policy.sensors, policy.actions.size, seed)
+        points, outcomes = self._batch.points, self._batch.outcomes
+        totals, discounted, elapsed, lengths = np.zeros((4, self.width))
+        playing = np.ones(self.width, bool)  # Only first episodes count: later ones would favour the short.
+        for _ in range(steps):
+            points, ended = self._step(policy.sensors, policy.actions.batch(policy.choices(points)))
+            rewards, durations = outcomes["reward"], outcomes["duration"]
+            if not (
+                np.abs(rewards).max() <= MAX_MAGNITUDE and durations.min() > 0 and durations.max() < np.inf
+            ):
+                explain(self._batch, policy.sensors)
+            elapsed += durations
+            paid = rewards * playing
+            totals += paid
+            discounted += paid * np.exp(-elapsed / time_constant)
+            lengths += playing
+            playing &= ~ended
+            if not playing.any():
+                break
+        columns = totals.tolist(), discounted.tolist(), lengths.astype(int).tolist(), (~playing).tolist()
+        return list(map(Episode, *columns))
+
+    def _reset(self, sensors: Sensors, heads: int, seed: int) -> None:
+        self._batch: Batch = new_batch(self.width, heads, sensors.limits)
+        self._batch.points[:] = sensors.points(self.env.reset(seed=seed)[0], (self.width,))
+        self._totals[:] = self._resetting[:] = 0
+
+    def _turn(self, core: Core, orders: int) -> None:
+        if not core.turn(core.state, self._batch, orders):
+            explain(self._batch, core.sensors)
+
+    def _step(self, sensors: Sensors, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fill the batch with a step. Return where the envs go on from, and which of them ended an episode."""
+        self.steps += self.width
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        arrivals, outcomes = self._batch.arrivals, self._batch.outcomes
+        arrivals[:] = points = sensors.points(observations, (self.width,))
+        ended = np.logical_or(terminated, truncated)
+        outcomes["reward"], outcomes["terminated"], outcomes["truncated"] = rewards, terminated, truncated
+        outcomes["real"], outcomes["duration"] = ~self._resetting, 1.0
+        _copy_durations(info, outcomes)
+        if self._mode == AutoresetMode.NEXT_STEP:
+            outcomes["duration"][self._resetting] = 1.0
+            self._resetting = ended
+        elif self._mode == AutoresetMode.SAME_STEP and ended.any():
+            arrivals[ended] = [sensors.point(info["final_obs"][index]) for index in np.flatnonzero(ended)]
+            outcomes["duration"][ended] = 1.0
+            _copy_durations(info["final_info"], outcomes)
+        elif ended.any():
+            points = sensors.points(self.env.reset(options={"reset_mask": ended})[0], (self.width,))
+        return points, ended
+
+
+def _copy_durations(info: dict[str, Any], outcomes: np.ndarray) -> None:
+    if "duration" in info:
+        np.copyto(outcomes["duration"], info["duration"], casting="unsafe", where=info.get("_duration", True))
