@@ -13,6 +13,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from dynamatch.compiling import routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
@@ -118,17 +120,31 @@ def _read(world: World, observe: Callable | None, point: np.ndarray) -> None:
         observe(world.state, point)
 
 
+def _apply_number(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
+    return step(world.state, int(world.levels[choice[0]]), rng)
+
+
+def _apply_array(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
+    for head in range(len(action)):
+        action[head] = world.levels[choice[head]]
+    return step(world.state, action, rng)
+
+
+def _apply(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
+    """Call `step` with an int if `action` is None, and otherwise with that array, filled in."""
+    return _apply_number if action == types.none else _apply_array
+
+
+# Numba calls `_apply` with the arguments' types, and compiles the function that it returns.
+overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)
+
+
 @routine
 def _step(
     world: World, step: Callable, observe: Callable | None, action: np.ndarray | None, rng: Any, batch: Batch
 ) -> bool:
     """Step a simulator with the batch's choice, and return whether what came back is sound."""
-    if action is None:
-        reward, terminated, duration = step(world.state, int(world.levels[batch.choices[0, 0]]), rng)
-    else:
-        for head in range(len(action)):
-            action[head] = world.levels[batch.choices[0, head]]
-        reward, terminated, duration = step(world.state, action, rng)
+    reward, terminated, duration = _apply(step, world, batch.choices[0], action, rng)
     _read(world, observe, batch.arrivals[0])
     outcome = batch.outcomes[0]
     outcome["reward"], outcome["terminated"], outcome["duration"] = reward, terminated, duration
