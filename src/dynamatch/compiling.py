@@ -60,6 +60,14 @@ def routine(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A routine whose source is pasted into its caller.
+
+    Each level of routines is optimised again with all that it calls, so a thin outer one is slow to compile.
+    """
+    return cast(Function, numba.njit(function, inline="always"))
+
+
 @cache
 def _fingerprint(path: Path) -> str:
     """A digest of a source file and of every module of this package that it imports, however indirectly."""

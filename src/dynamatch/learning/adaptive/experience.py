@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.learning.adaptive.exploration import grow_older, notice
 from dynamatch.learning.adaptive.holding import probe
 from dynamatch.learning.adaptive.refinement import refine
@@ -32,7 +32,7 @@ def _store(state: State, stream: int, terminated: bool) -> None:
     entry = memory.entries[slot]
     entry["reward"], entry["discount"], entry["terminated"] = span["reward"], span["discount"], terminated
     entry["payment"], entry["duration"], entry["steps"] = span["payment"], span["duration"], span["steps"]
-    entry["previous"], entry["advised"] = span["latest"], span["advised"]
+    entry["previous"], entry["advised"], entry["fresh"] = span["latest"], span["advised"], True
     for sensor in range(len(point)):
         memory.points[slot, sensor] = point[sensor]
     for head in range(len(choice)):
@@ -66,7 +66,7 @@ def _begin(state: State, point: np.ndarray, duration: float) -> None:
             state.values.table[tree, sensor] = point[sensor]
 
 
-@routine
+@inlined
 def absorb(
     state: State, stream: int, point: np.ndarray, choice: np.ndarray, arrival: np.ndarray, outcome: Any
 ) -> None:

@@ -27,7 +27,7 @@ def value_arrays(name: str, values: Values, used: int | None = None) -> dict[str
 
 def read_values(saved: Saved, name: str, state: State) -> tuple[np.ndarray, np.ndarray]:
     """The nodes and table that `value_arrays` gave."""
-    nodes = restore_partition(saved, f"{name}_nodes", state.ranges.shape[1], len(state.values.cells)).nodes
+    nodes = restore_partition(saved, f"{name}_nodes", len(state.senses), len(state.values.cells)).nodes
     require(len(nodes) <= len(state.values.nodes), f"{name}_nodes is too long")
     cells, row = np.flatnonzero(nodes["child"] == 0), state.values.table.shape[1]
     table = np.zeros((len(nodes), row))
@@ -43,9 +43,10 @@ def _used(state: State) -> dict[str, np.ndarray]:
     return {
         "steps": state.steps[:nodes],
         "tallies": state.tallies[:nodes],
+        "senses": state.senses,
         "contenders": state.contenders[: status["contenders"]],
         "entries": memory.entries[:stored],
-        "points": memory.points[:stored, : state.ranges.shape[1]],
+        "points": memory.points[:stored, : len(state.senses)],
         "choices": memory.choices[:stored],
         "stream": streams.records,
         "stream_point": streams.points,
@@ -57,7 +58,7 @@ def _used(state: State) -> dict[str, np.ndarray]:
 def state_arrays(state: State) -> dict[str, np.ndarray]:
     """All that is needed to carry on exactly. The streams of a vector env end with its run, so are left out."""
     if len(state.streams.records) > 1:
-        state = state._replace(streams=new_streams(1, state.ranges.shape[1], len(state.values.heads) - 1))
+        state = state._replace(streams=new_streams(1, len(state.senses), len(state.values.heads) - 1))
     return {"status": state.status, **value_arrays("latest", state.values, state.size[0]), **_used(state)}
 
 
@@ -82,7 +83,7 @@ def restore_state(saved: Saved, state: State) -> None:
     require(_within(stream["steps"], 0, LONGEST_HOLD), "it is holding an action for too long")
     require(_within(used["contenders"]["cell"], 0, len(nodes) - 1), "it is splitting an unknown cell")
     require(
-        _within(used["contenders"]["sensor"], 0, state.ranges.shape[1] - 1),
+        _within(used["contenders"]["sensor"], 0, len(state.senses) - 1),
         "it is splitting an unknown sensor",
     )
     require(np.isfinite(used["points"]).all(), "its memory is not finite")

@@ -17,11 +17,13 @@ _PROBE_ENTRIES = 400
 _PROBE_ENTRIES_A_STREAM = 50
 _MOST_GROWTH = 6.0  # In one probe.
 _LEAST_DECISIONS = 25.0  # In an episode.
+_WHITE = 0.2  # The most that a muted sensor's readings are correlated.
+_LEAST_TO_MUTE = 100
 
 
 @routine
-def _pace(state: State, sensor: int) -> float:
-    """How far a sensor moves in one transition, in its deviations; 0 if it is dead or mere noise.
+def _measure(state: State, sensor: int) -> None:
+    """Find a sensor's pace, and whether it is mere noise.
 
     White noise adds equally to the squared change over one transition and over two, while smooth motion adds
     four times as much over two. So the difference measures motion alone.
@@ -39,26 +41,27 @@ def _pace(state: State, sensor: int) -> float:
             squares += (reading - origin) ** 2
             once += (reading - points[middle, sensor]) ** 2
             twice += (reading - points[slot_of(entries[middle]["previous"]), sensor]) ** 2
-    variance = squares - total * total / count
-    if not (0.0 < once < variance):
-        return 0.0
-    return math.sqrt(max(twice - once, 0.02 * once) / 3.0 / variance)
+    variance, sense = squares - total * total / count, state.senses[sensor]
+    sense["mean"], sense["deviation"] = origin + total / count, math.sqrt(variance / count)
+    sense["pace"] = (
+        math.sqrt(max(twice - once, 0.02 * once) / 3.0 / variance) if 0.0 < once < variance else 0.0
+    )
+    # White noise is as far from its last reading as from any other, which is twice the variance.
+    unrelated = max(abs(once - 2.0 * variance), abs(twice - 2.0 * variance)) < _WHITE * 2.0 * variance
+    sense["muted"] = count >= _LEAST_TO_MUTE and unrelated
 
 
 @routine
 def _median_pace(state: State) -> float:
-    paces = state.values.z[0]
-    sensors, moving = state.ranges.shape[1], 0
-    for sensor in range(sensors):
-        paces[sensor] = _pace(state, sensor)
-        moving += paces[sensor] > 0.0
+    """The middle pace of the sensors that have one, or infinity."""
     median = math.inf
-    for sensor in range(sensors):
-        faster = 0
-        for other in range(sensors):
-            faster += paces[other] > paces[sensor]
-        if paces[sensor] > 0.0 and 2 * faster < moving:
-            median = min(median, paces[sensor])
+    for sense in state.senses:
+        faster = moving = 0
+        for other in state.senses:
+            faster += other["pace"] > sense["pace"]
+            moving += other["pace"] > 0.0
+        if sense["pace"] > 0.0 and 2 * faster < moving:
+            median = min(median, sense["pace"])
     return median
 
 
@@ -90,6 +93,8 @@ def probe(state: State) -> None:
         transitions += entry["steps"] > 0
         steps += entry["steps"]
         duration += entry["duration"]
+    for sensor in range(len(state.senses)):
+        _measure(state, sensor)
     growth = min(_MOST_GROWTH, state.recipe[0]["pace"] / _median_pace(state))
     longest = min(status["max_hold"], LONGEST_HOLD, status["steps"] / (_LEAST_DECISIONS * status["episodes"]))
     hold = max(1, int(min(longest, growth * steps / transitions)))

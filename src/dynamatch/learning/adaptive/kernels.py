@@ -10,11 +10,12 @@ from dynamatch.learning.adaptive.exploration import decide
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.values import Values, greedy
 from dynamatch.learning.drivers import loops
+from dynamatch.learning.references import reference
 
 
 @live_kernel
 def turn(state: State, batch: loops.Batch, orders: int) -> bool:
-    return loops.turn(decide, absorb, state, batch, orders)
+    return loops.turn(decide, absorb, reference(state), batch, orders)
 
 
 @kernel
@@ -31,13 +32,13 @@ def practise(
     returns: np.ndarray,
 ) -> tuple[int, int, bool]:
     return loops.practise(
-        decide, absorb, state, world, reset, step, observe, action, rng, batch, steps, returns
+        decide, absorb, reference(state), world, reset, step, observe, action, rng, batch, steps, returns
     )
 
 
 @live_kernel
 def choose(values: Values, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
-    return loops.choose(greedy, values, points, choices, limits)
+    return loops.choose(greedy, reference(values), points, choices, limits)
 
 
 @live_kernel
@@ -52,4 +53,6 @@ def play(
     steps: int,
     time_constant: float,
 ) -> bool:
-    return loops.play(greedy, values, world, step, observe, action, rng, batch, steps, time_constant)
+    return loops.play(
+        greedy, reference(values), world, step, observe, action, rng, batch, steps, time_constant
+    )

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
     # Exploring
     fade: float = 3000.0  # Decisions over which exploration halves.
     floor: float = 0.06  # Exploration never fades below this share of where it began.
-    longest_burst: int = 100  # In decisions.
+    longest_burst: int = 30  # In decisions.
 
     # Holding
     pace: float = 0.1  # How far a typical sensor should move in one decision, in its deviations.

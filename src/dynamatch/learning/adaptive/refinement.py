@@ -11,6 +11,7 @@ is the sum and the sum of squares of the sensor, and `tallies[cell, -1, 0]` is t
 import math
 
 from dynamatch.compiling import routine
+from dynamatch.learning.adaptive.muting import review
 from dynamatch.learning.adaptive.state import (
     GROUPS,
     MEASURING,
@@ -90,7 +91,7 @@ def _reframe(state: State, cell: int) -> None:
     """Centre a cell on its samples, and draw its trial cuts."""
     tallies, row, width = state.tallies[cell], state.values.table[cell], state.values.z.shape[1]
     sensors = len(tallies) - 1
-    count = tallies[sensors, 0]
+    count, alive = tallies[sensors, 0], 0
     for sensor in range(sensors):
         if count > 0:
             shift = tallies[sensor, 0] / count
@@ -100,12 +101,17 @@ def _reframe(state: State, cell: int) -> None:
             deviation = old  # A sensor that is constant here keeps its scale, and reads zero.
             if variance > 1e-12 * shift * shift:
                 deviation = math.sqrt(weight * variance + (1.0 - weight) * old * old)
+            if state.senses[sensor]["muted"]:
+                deviation = 0.0
             reframe(state.values, cell, sensor, row[sensor] + weight * shift, deviation)
+        alive += row[width + sensor] > 0.0
         slanted = sensors > 1 and uniform(state.random) < state.recipe[0]["slanted"]
         tallies[sensor, 0] = 2.0 * uniform(state.random) - 1.0
         tallies[sensor, 1] = normal(state.random) if slanted else 0.0
     samples = (count + 1.0) * _stored(state) / state.status[0]["samples"]
-    state.steps[cell, 0] = min(2.5, (_ORDINARY_CELL / samples) ** state.recipe[0]["rarity"])
+    state.steps[cell, 0] = min(2.5, (_ORDINARY_CELL / samples) ** state.recipe[0]["rarity"]) / (
+        1.0 + alive / 8.0
+    )
 
 
 @routine
@@ -195,6 +201,7 @@ def refine(state: State) -> None:
     if phase == SCORING:
         status["next_survey"] = status["entries"] + max(16, int(state.recipe[0]["growth"] * _stored(state)))
         status["surveys"] += 1
+        review(state)
         status["contenders"] = 0
     elif phase == WAITING:
         status["quota"] = 0

@@ -1,14 +1,16 @@
 """Learning from memory: stretches of past transitions, replayed backwards."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
+from dynamatch.learning.adaptive.muting import witness
 from dynamatch.learning.adaptive.refinement import tally, wants_samples
 from dynamatch.learning.adaptive.state import MEMORY, State
 from dynamatch.learning.adaptive.table import is_table, table_step
-from dynamatch.learning.adaptive.values import adjust, best_level, evaluate
+from dynamatch.learning.adaptive.values import adjust, best_level, evaluate, rows_of
 from dynamatch.learning.discounting import backup
 from dynamatch.partition.trees import locate
 from dynamatch.randomness import uniform
@@ -35,43 +37,40 @@ def relocate(state: State, slot: int) -> None:
 
 
 @routine
-def _update(state: State, slot: int, arrival: int, error: float, disagreement: float) -> None:
-    """Move Q at an entry, for the action that led to `arrival`. Each half also closes its own gap to the mean."""
-    values, recipe, cells = state.values, state.recipe[0], state.memory.cells[slot]
-    choice, sensors, trees = state.memory.choices[arrival], state.ranges.shape[1], len(cells)
-    own = (1.0 - recipe["shared"]) / math.sqrt(len(choice))
-    shared = recipe["shared"] / len(choice)
-    for level in choice:
-        values.q[2, level] = shared + own
-    step = recipe["step"] / (trees * (1.0 + sensors / 8.0))
-    for tree in range(trees):
-        cell = cells[np.uint64(tree)]
-        if is_table(state):
-            amount = error * table_step(state, cell, choice[0]) / math.sqrt(len(choice))
-        else:
-            amount = (
-                step
-                * state.steps[cell, 0]
-                * (error - disagreement if 2 * tree < trees else error + disagreement)
-            )
-        adjust(values, tree, cell, sensors, amount, recipe["slope_step"])
-    for level in choice:
-        values.q[2, level] = shared
+def _update(state: State, slot: int, rows: Any, arrival: int, error: float, disagreement: float) -> None:
+    """Move Q at an entry, for the action that led to `arrival`. Each half also moves towards the other."""
+    values, recipe, cells, choices = state.values, state.recipe[0], state.memory.cells, state.memory.choices
+    q, amounts, steps = values.q, values.amounts, state.steps
+    sensors, heads = len(state.senses), choices.shape[1]
+    own, shared = (1.0 - recipe["shared"]) / math.sqrt(heads), recipe["shared"] / heads
+    for head in range(heads):
+        q[2, choices[arrival, head]] = shared + own
+    if is_table(state):
+        amounts[0] = error * table_step(state, cells[slot, 0], choices[arrival, 0]) / math.sqrt(heads)
+    else:
+        step = recipe["step"] / len(rows)
+        for tree in range(len(rows)):
+            own_error = error - disagreement if 2 * tree < len(rows) else error + disagreement
+            amounts[tree] = step * steps[cells[slot, tree], 0] * own_error
+    adjust(values, rows, sensors, recipe["slope_step"])
+    for head in range(heads):
+        q[2, choices[arrival, head]] = shared
 
 
 @routine
 def _imitate(state: State, slot: int, arrival: int) -> None:
     """Push down any level that comes within a margin of the one that the baseline chose."""
-    values, status = state.values, state.status[0]
-    q, cells, sensors = values.q, state.memory.cells[slot], state.ranges.shape[1]
+    values, status, q, sensors = state.values, state.status[0], state.values.q, len(state.senses)
+    rows = rows_of(values, state.memory.cells[slot])
+    evaluate(values, rows, state.memory.points[slot], sensors)
     margin = max(_MARGIN * status["typical_error"], 1e-30)
     for head in range(len(values.heads) - 1):
         advised = state.memory.choices[arrival, head]
         for level in range(values.heads[head], values.heads[head + 1]):
             q[2, level] = 0.0 if level == advised else min(0.0, q[0, advised] - margin - q[0, level])
-    step = status["guidance"] * _IMITATION_STEP / (len(cells) * (1.0 + sensors))
-    for tree in range(len(cells)):
-        adjust(values, tree, cells[tree], sensors, step, 1.0)
+    for tree in range(len(rows)):
+        values.amounts[tree] = status["guidance"] * _IMITATION_STEP / (len(rows) * (1.0 + sensors))
+    adjust(values, rows, sensors, 1.0)
     _aim_at_all(state)
 
 
@@ -92,7 +91,8 @@ def _replay_stretch(state: State, number: int) -> int:
     while visited <= recipe["stretch"] and number >= oldest:
         slot = slot_of(number)
         relocate(state, slot)
-        evaluate(values, memory.cells[slot], memory.points[slot], state.ranges.shape[1])
+        rows = rows_of(values, memory.cells[slot])
+        evaluate(values, rows, memory.points[slot], len(state.senses))
         best = best_half = taken = taken_half = 0.0
         for head in range(heads):
             level, applied = np.uint64(best_level(values, head)), memory.choices[arrival, head]
@@ -105,12 +105,16 @@ def _replay_stretch(state: State, number: int) -> int:
             error = target - taken - recipe["advantage"] * (best - taken)
             value += recipe["trace"] * error
             status["typical_error"] += _ERROR_SMOOTHING * (abs(error) - status["typical_error"])
-            if wants_samples(state):
-                tally(state, slot, memory.choices[arrival, status["surveys"] % heads], error)
+            if not is_table(state):
+                if wants_samples(state):
+                    tally(state, slot, memory.choices[arrival, status["surveys"] % heads], error)
+                if transition["fresh"]:
+                    transition["fresh"] = False
+                    witness(state, slot, memory.choices[arrival, status["surveys"] % heads], error)
             if recipe["robust"] > 0 and not transition["terminated"]:
                 limit = recipe["robust"] * status["typical_error"]
                 error = min(limit, max(-limit, error))
-            _update(state, slot, arrival, error, 2.0 * taken_half - taken)
+            _update(state, slot, rows, arrival, error, 2.0 * taken_half - taken)
             if transition["advised"] and status["guidance"] > 0.0:
                 _imitate(state, slot, arrival)
         later = min(status["greatest_value"], max(status["least_value"], value))
@@ -119,7 +123,7 @@ def _replay_stretch(state: State, number: int) -> int:
     return visited
 
 
-@routine
+@inlined
 def replay(state: State) -> None:
     """Make the updates that one new transition is due."""
     status, recipe = state.status[0], state.recipe[0]

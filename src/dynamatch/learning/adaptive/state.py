@@ -14,6 +14,7 @@ from dynamatch.partition.trees import new_partition
 
 MEMORY = 1 << 16  # Entries that are kept for replay; a power of two.
 GROUPS = 4  # A survey tallies errors apart for this many groups of actions.
+QUARTERS = 4
 _MAX_NODES = 1 << 15
 _MAX_TABLE_NODES = 1 << 19
 _MAX_NODE_BYTES = 1 << 27
@@ -30,9 +31,10 @@ ENTRY = np.dtype(
         ("duration", "f8"),
         ("previous", "i8"),  # The number of its stream's entry before it, or -1.
         ("nodes", "i4"),  # How many nodes there were when its cells were found.
-        ("steps", "u2"),  # 0 at the start of an episode, where no transition led to it.
+        ("steps", "u1"),  # 0 at the start of an episode, where no transition led to it.
         ("terminated", "?"),
         ("advised", "?"),  # The baseline chose the action.
+        ("fresh", "?"),  # It has not been replayed.
     ],
     align=True,
 )
@@ -76,6 +78,21 @@ STATUS = np.dtype(
     ],
     align=True,
 )
+SENSE = np.dtype(
+    [
+        ("mean", "f8"),
+        ("deviation", "f8"),
+        (
+            "pace",
+            "f8",
+        ),  # How far it moves in a transition, in deviations; 0 if it is dead or too quick to tell.
+        ("counts", "f8", (GROUPS, QUARTERS)),  # See `muting`.
+        ("sums", "f8", (GROUPS, QUARTERS)),
+        ("squares", "f8", (GROUPS,)),
+        ("muted", "?"),
+    ],
+    align=True,
+)
 CONTENDER = np.dtype([("score", "f8"), ("cell", "i4"), ("sensor", "i4")])
 
 
@@ -106,6 +123,7 @@ class State(NamedTuple):
         np.ndarray
     )  # (2, sensors) for a table: each sensor's least and greatest value. Otherwise (0, sensors).
     tallies: np.ndarray  # (capacity, 1 + sensors, 2 + 2 * GROUPS): see `refinement`. Empty for a table.
+    senses: np.ndarray  # (sensors,) SENSE
     contenders: np.ndarray  # (capacity,) CONTENDER
     memory: Memory
     streams: Streams
@@ -141,6 +159,7 @@ def new_state(sensors: Sensors, actions: Actions, recipe: Recipe, random: np.nda
         steps=steps,
         ranges=np.array([sensors.low, sensors.high]) if tabular else np.zeros((0, sensors.size)),
         tallies=np.zeros((capacity, *tally)),
+        senses=np.zeros(sensors.size, SENSE),
         contenders=np.zeros(capacity, CONTENDER),
         memory=Memory(
             np.zeros(MEMORY, ENTRY),

@@ -25,8 +25,8 @@ def suits_a_table(sensors: Sensors) -> bool:
 
 @routine
 def is_table(state: State) -> bool:
-    """Whether this learner is a table."""
-    return len(state.ranges) > 0
+    """Whether this learner is a table, which is known when compiling."""
+    return len(state.values.roots) == 1
 
 
 @routine

@@ -8,11 +8,12 @@ bounds never matter. Its row of the table is
 With several action dimensions, Q is the sum of one head for each.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.learning.lanes import WIDTH, clip, load, padded, spread, store
 from dynamatch.partition.trees import locate
 
@@ -25,6 +26,8 @@ class Values(NamedTuple):
     nodes: np.ndarray  # (capacity,) NODE
     table: np.ndarray  # (capacity, row): see above.
     heads: np.ndarray  # (heads + 1,) int64: see `Actions`.
+    roots: tuple[int, ...]  # One node for each tree.
+    amounts: np.ndarray  # (trees,): the size of an update in each.
     cells: np.ndarray  # (trees,) uint32: the cells that hold the latest point,
     z: np.ndarray  # (trees, padded sensors): that point in each of their frames,
     q: np.ndarray  # (3, padded levels): and its Q, the first half's share of that, and an update's direction.
@@ -33,7 +36,7 @@ class Values(NamedTuple):
 def new_values(nodes: np.ndarray, table: np.ndarray, heads: np.ndarray, trees: int, sensors: int) -> Values:
     """Values over these arrays, which are not copied."""
     scratch = np.zeros(trees, np.uint32), np.zeros((trees, padded(sensors))), np.zeros((3, padded(heads[-1])))
-    return Values(nodes, table, heads, *scratch)
+    return Values(nodes, table, heads, tuple(range(trees)), np.zeros(trees), *scratch)
 
 
 def row_size(sensors: int, levels: int) -> int:
@@ -42,48 +45,75 @@ def row_size(sensors: int, levels: int) -> int:
 
 
 @routine
-def evaluate(values: Values, cells: np.ndarray, point: np.ndarray, sensors: int) -> None:
-    """Fill `z` and `q` for a padded point that lies in `cells`. `point` may be the last row of `z`."""
-    table, z, q = values.table, values.z, values.q
-    trees, width = z.shape
-    row, levels = table.shape[1], q.shape[1]
-    low, high = spread(-REACH), spread(REACH)
-    for block in range(width // WIDTH):
-        first = block * WIDTH
-        readings = load(point, first)
-        for tree in range(trees):
-            frame = cells[np.uint64(tree)] * row + first
-            scaled = (readings - load(table, frame)) * load(table, frame + width)
-            store(z, tree * width + first, clip(scaled, low, high))
-    for block in range(levels // WIDTH):
-        first = block * WIDTH
-        total = half = spread(0.0)
-        for tree in range(trees):
-            place = cells[np.uint64(tree)] * row + 2 * width + first
-            part = load(table, place)
-            for sensor in range(sensors):
-                place += levels
-                part = part + load(table, place) * spread(z[np.uint64(tree), np.uint64(sensor)])
-            total = total + part
-            if tree == (trees - 1) // 2:
-                half = total
-        store(q, first, total)
-        store(q, levels + first, half)
+def rows_of(values: Values, cells: np.ndarray) -> tuple[int, ...]:
+    """Where the cells' rows start in the table. Loops over a tuple are unrolled, and keep it in registers."""
+    rows = values.roots
+    for tree in range(len(rows)):
+        rows = tuple_setitem(rows, tree, cells[tree] * values.table.shape[1])
+    return rows
 
 
 @routine
-def adjust(values: Values, tree: int, cell: int, sensors: int, amount: float, slope_step: float) -> None:
-    """Move a cell's function at the point last evaluated, by `amount` times the direction in `q`."""
+def evaluate(values: Values, rows: tuple[int, ...], point: np.ndarray, sensors: int) -> None:
+    """Fill `z` and `q` for a padded point in the cells at `rows`. `point` may be the last row of `z`."""
     table, z, q = values.table, values.z, values.q
-    levels = q.shape[1]
+    width, levels, half = z.shape[1], q.shape[1], (len(rows) + 1) // 2
+    for block in range(width // WIDTH):
+        first = block * WIDTH
+        readings = load(point, first)
+        for tree in range(len(rows)):
+            frame = rows[tree] + first
+            scaled = (readings - load(table, frame)) * load(table, frame + width)
+            store(z, tree * width + first, clip(scaled, spread(-REACH), spread(REACH)))
     for block in range(levels // WIDTH):
-        place = cell * table.shape[1] + 2 * z.shape[1] + block * WIDTH
-        change = load(q, 2 * levels + block * WIDTH) * spread(amount)
-        store(table, place, load(table, place) + change)
-        change = change * spread(slope_step)
+        place = 2 * width + block * WIDTH
+        first_half = second_half = spread(0.0)
+        for tree in range(half):
+            first_half = first_half + load(table, rows[tree] + place)
+        for tree in range(half, len(rows)):
+            second_half = second_half + load(table, rows[tree] + place)
         for sensor in range(sensors):
             place += levels
-            store(table, place, load(table, place) + change * spread(z[np.uint64(tree), np.uint64(sensor)]))
+            first_half = first_half + _slopes(table, z, rows, 0, half, place, sensor)
+            second_half = second_half + _slopes(table, z, rows, half, len(rows), place, sensor)
+        store(q, block * WIDTH, first_half + second_half)
+        store(q, levels + block * WIDTH, first_half)
+
+
+@routine
+def _slopes(
+    table: np.ndarray, z: np.ndarray, rows: Any, start: int, stop: int, place: int, sensor: int
+) -> Any:
+    total = spread(-0.0)
+    for tree in range(start, stop):
+        total = total + load(table, rows[tree] + place) * spread(z[np.uint64(tree), np.uint64(sensor)])
+    return total
+
+
+@routine
+def adjust(values: Values, rows: tuple[int, ...], sensors: int, slope_step: float) -> None:
+    """Move each cell's function at the point last evaluated, by its amount times the direction in `q`.
+
+    This uses up `z`.
+    """
+    table, z, q, amounts = values.table, values.z, values.q, values.amounts
+    width, levels = z.shape[1], q.shape[1]
+    for block in range(width // WIDTH):
+        for tree in range(len(rows)):
+            place = tree * width + block * WIDTH
+            store(z, place, load(z, place) * spread(slope_step * amounts[tree]))
+    for block in range(levels // WIDTH):
+        place = 2 * width + block * WIDTH
+        direction = load(q, 2 * levels + block * WIDTH)
+        for tree in range(len(rows)):
+            store(
+                table, rows[tree] + place, load(table, rows[tree] + place) + direction * spread(amounts[tree])
+            )
+        for sensor in range(sensors):
+            place += levels
+            for tree in range(len(rows)):
+                change = direction * spread(z[np.uint64(tree), np.uint64(sensor)])
+                store(table, rows[tree] + place, load(table, rows[tree] + place) + change)
 
 
 @routine
@@ -111,7 +141,7 @@ def choose_in(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
     staged = values.z[len(values.z) - 1]
     for sensor in range(len(point)):
         staged[sensor] = point[sensor]
-    evaluate(values, values.cells, staged, len(point))
+    evaluate(values, rows_of(values, values.cells), staged, len(point))
     value = 0.0
     for head in range(len(choice)):
         choice[head] = best_level(values, head)
@@ -119,7 +149,7 @@ def choose_in(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
     return value
 
 
-@routine
+@inlined
 def greedy(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
     """Fill `choice` with the best action at a point, and return its value."""
     find(values, point, values.cells)

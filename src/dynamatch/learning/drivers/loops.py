@@ -16,7 +16,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
 from dynamatch.learning.sensors import MAX_MAGNITUDE
 
@@ -75,7 +75,7 @@ def _copy(source: np.ndarray, destination: np.ndarray) -> None:
         destination[index] = source[index]
 
 
-@routine
+@inlined
 def turn(decide: Callable, absorb: Callable, state: Any, batch: Batch, orders: int) -> bool:
     """Learn from each stream's step and move on to its arrival, then choose its next action.
 
@@ -97,7 +97,7 @@ def turn(decide: Callable, absorb: Callable, state: Any, batch: Batch, orders: i
     return True
 
 
-@routine
+@inlined
 def choose(greedy: Callable, data: Any, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
     """Fill `choices` for points laid end to end. Return the last one's value, or NaN for a bad point."""
     sensors = limits.shape[1]
@@ -153,7 +153,7 @@ def _step(
     return _sound(outcome, batch.arrivals[0], batch.limits)
 
 
-@routine
+@inlined
 def practise(
     decide: Callable,
     absorb: Callable,
@@ -198,7 +198,7 @@ def practise(
     return taken, finished, True
 
 
-@routine
+@inlined
 def play(
     greedy: Callable,
     data: Any,
