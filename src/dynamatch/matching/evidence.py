@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import live_kernel, routine
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.stages import stage
 from dynamatch.matching.state import COST, TIME, State
 
 CEILING = 3.0  # What the worst cost, or a failure, counts as. The bulk of the settings lie from 0 to 1.
 _KNEE = 1.5  # Costs are linear up to here.
+_ORDINARY = 0.65  # The quantile, among the settings tried, that sets the scale.
 _SAMPLE = 7  # A group's median is that of its newest readings.
 TINY = 1e-300  # The scale while all costs have been equal.
 
@@ -23,6 +24,7 @@ GROUP = np.dtype(
         ("setting", np.int64),
         ("changes", np.int64),
         ("first_age", np.int64),
+        ("superseded", np.int64),  # Whether its setting has a newer group.
         ("count", np.int64),
         ("kept", np.int64),  # Readings that are not outliers.
         ("bad", np.int64),  # Outliers on the high side, and failures.
@@ -64,7 +66,7 @@ def context_effect(slopes: np.ndarray, node: int, context: np.ndarray) -> float:
     return effect
 
 
-@stage
+@live_kernel
 def gather(state: State, node: int) -> Evidence:
     """Group the readings, and set the surface's anchor and scale by them."""
     groups, members = _group(state, node)
@@ -73,15 +75,12 @@ def gather(state: State, node: int) -> Evidence:
     scratch = np.empty(len(groups))
     _set_units(surface, node, groups, noise, scratch)
     limit = max(5.0 * noise, 2.0 * surface["scale"])
-    if state.contexts.shape[1]:
-        _fit_slopes(state, node, groups, members, limit)
-        noise = _find_medians(groups, members)
-        _set_units(surface, node, groups, noise, scratch)
-    _average(groups, members, limit, surface["scale"])
+    _average(groups, members, limit)
     _set_units(surface, node, groups, noise, scratch)
     for group in groups:
         value = (group["centre"] - surface["anchor"]) / surface["scale"]
         group["value"] = value if node == TIME else squash(value)
+        group["scatter"] *= min(limit / surface["scale"], 10.0) ** 2
         if node != TIME and abs(value) > _KNEE:
             group["scatter"] *= ((CEILING - abs(group["value"])) / (CEILING - _KNEE)) ** 4
     if node != TIME:
@@ -103,9 +102,10 @@ def _group(state: State, node: int) -> tuple[np.ndarray, np.ndarray]:
             continue
         index = newest_group[setting] - 1
         group = groups[index]
-        if index < 0 or group["changes"] != reading["changes"] or age > 3 * group["first_age"] + 24:
+        if index < 0 or group["changes"] != reading["changes"] or age > 3 * group["first_age"] + 6:
             if size == len(groups):
                 break
+            groups[size]["superseded"] = index >= 0
             index, group = size, groups[size]
             newest_group[setting] = size = size + 1
             group["setting"], group["first_age"] = setting, age
@@ -144,47 +144,42 @@ def _find_medians(groups: np.ndarray, members: np.ndarray) -> float:
 @stage
 def _set_units(surface: np.void, node: int, groups: np.ndarray, noise: float, scratch: np.ndarray) -> None:
     """Put 0 near the best setting and 1 near an ordinary one. Log time needs no scale."""
-    count, last_of_setting = 0, True
-    for index in range(len(groups)):
-        last_of_setting = groups[index]["centre"] < math.inf
-        for other in range(index):
-            if groups[other]["setting"] == groups[index]["setting"]:
-                last_of_setting = False
-                break
-        if last_of_setting:
-            scratch[count] = groups[index]["centre"]
+    count = 0
+    for group in groups:
+        if group["centre"] < math.inf and not group["superseded"]:
+            scratch[count] = group["centre"]
             count += 1
     surface["scale"] = 1.0 if node == TIME else TINY
     if count == 0:
         return
     surface["anchor"] = quantile(scratch, count, 0.1)
     if node != TIME:
-        ordinary = int(0.7 * (count - 1) + 0.5)
+        ordinary = int(_ORDINARY * (count - 1) + 0.5)
         while ordinary < count - 1 and scratch[ordinary] == surface["anchor"]:
             ordinary += 1
         spread = scratch[ordinary] - surface["anchor"]
-        surface["scale"] = max(spread if spread else surface["anchor"] - scratch[0], 2.0 * noise, TINY)
+        surface["scale"] = max(spread if spread else surface["anchor"] - scratch[0], 1.5 * noise, TINY)
 
 
-@stage
-def _average(groups: np.ndarray, members: np.ndarray, limit: float, scale: float) -> None:
-    """Move each centre to the mean of the readings within `limit` of it."""
+@routine
+def _average(groups: np.ndarray, members: np.ndarray, limit: float) -> None:
+    """Move each centre to the mean of the readings within `limit` of it. Scatter is in units of `limit`."""
     for member in members:
         group = groups[member["group"]]
         error = member["value"] - group["centre"]
         if abs(error) <= limit:
             group["kept"] += 1
-            group["value"] += error / scale
-            group["scatter"] += (error / scale) ** 2
+            group["value"] += error / limit
+            group["scatter"] += (error / limit) ** 2
         elif not error < 0.0:
             group["bad"] += 1
     for group in groups:
         if group["kept"]:
-            group["centre"] += scale * group["value"] / group["kept"]
+            group["centre"] += limit * group["value"] / group["kept"]
             group["scatter"] = max(0.0, group["scatter"] - group["value"] ** 2 / group["kept"])
 
 
-@stage
+@routine
 def _charge_for_failures(groups: np.ndarray) -> None:
     """Outliers and failures count against a setting only as far as it has more of them than the rest."""
     all_bad = all_count = 0
@@ -198,34 +193,5 @@ def _charge_for_failures(groups: np.ndarray) -> None:
                 bad, count = bad + other["bad"], count + other["count"]
         if bad and group["kept"]:
             expected = count * max(1, all_bad - bad + 1) / max(15, all_count - count + 15)
-            excess = max(0.0, bad - expected - math.sqrt(expected + 1.0))
-            group["value"] += (CEILING - group["value"]) * excess / count
-
-
-@stage
-def _fit_slopes(state: State, node: int, groups: np.ndarray, members: np.ndarray, limit: float) -> None:
-    """One sweep of least squares within groups, so that a context's effect on the level is not noise."""
-    features, scale = state.contexts.shape[1], state.surfaces[node]["scale"]
-    for feature in range(features):
-        sums = np.zeros((len(groups), 5))
-        origin = state.contexts[members[0]["slot"], feature]
-        for member in members:
-            error = member["value"] - groups[member["group"]]["centre"]
-            if abs(error) <= 2.0 * limit:
-                x, y, row = state.contexts[member["slot"], feature] - origin, error / scale, member["group"]
-                for column, term in enumerate((1.0, x, y, x * x, x * y)):
-                    sums[row, column] += term
-        repeats = spread = covariance = 0.0
-        for row in range(len(groups)):
-            if sums[row, 0] > 1.0:
-                repeats += sums[row, 0] - 1.0
-                spread += sums[row, 3] - sums[row, 1] ** 2 / sums[row, 0]
-                covariance += sums[row, 4] - sums[row, 1] * sums[row, 2] / sums[row, 0]
-        if repeats < 2.0 * features + 2.0 or not spread > 0.0:
-            continue
-        slope, centre = state.slopes[node, feature], state.slopes[node, features + feature]
-        fitted = (slope + scale * covariance / spread) * repeats / (repeats + 1.0)
-        state.slopes[node, feature], state.slopes[node, features + feature] = fitted, origin
-        for member in members:
-            x = state.contexts[member["slot"], feature]
-            member["value"] += slope * (x - centre) - fitted * (x - origin)
+            excess = max(0.0, bad - expected - 1.5 * math.sqrt(expected + 0.5))
+            group["value"] += (CEILING - group["value"]) * min(1.0, 2.0 * excess / count)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import live_kernel, routine
 from dynamatch.matching.stages import stage
 from dynamatch.matching.state import (
     BROAD,
@@ -33,23 +33,18 @@ _BLOCK = 256  # Settings that are predicted together, which keeps a large grid i
 # Rows that describe a point, after its geometry: how much drift, wander and change lie between it and now.
 _DRIFTED, _WANDERED, _CHANGED, _WORN, _JUMPS = range(-5, 0)
 
-# Log-normal priors on the weights: a row for time and one for cost, in the order of the weights' columns.
+# Log-normal priors on the weights, in the order of their columns: the medians for time and for cost, and
+# the deviations. That of CHANGE is set by each change.
 _USUAL = np.array(
     [
-        [0.01, 1e-9, 0.001, 0.003, 0.05, 0.15, 0.005, 0.003, 1.0, 0.03],
-        [0.02, 0.01, 0.01, 0.05, 1.0, 0.01, 0.1, 0.003, 1.0, 0.5],
+        [0.006, 1e-8, 0.001, 0.003, 0.05, 0.25, 0.015, 3e-5, 0.0, 0.03],
+        [0.01, 0.005, 0.015, 0.15, 1.4, 0.01, 0.3, 1.2e-5, 0.0, 0.25],
     ]
 )
-_LEEWAY = np.array([2.5, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 2.5, 1.0, 1.0])
-TAU = 1000.0
-YOUNG = 0.1
-DPOW = 2.0
-LF = 10.0
-LB = 1.0
-LO = 2.0
-LD = 3.0
-DR = 0.1
-DOUBT = 2.5
+_LEEWAY = np.array([2.5, 2.0, 2.0, 1.8, 1.0, 1.0, 0.55, 4.0, 0.7, 1.2])
+_STALE_AFTER = 2000.0  # Trials after which a reading has drifted by the whole of the DRIFT weight.
+_DOUBTFUL = 2.5  # Deviations above what the other groups predict.
+_TRUSTED_GROWTH = 0.06
 
 
 @routine
@@ -58,9 +53,18 @@ def noise_variance(weights: np.ndarray, node: int, value: float) -> float:
     return weights[node, NOISE] + weights[node, NOISE_GROWTH] * max(0.0, value) ** 2
 
 
-@stage
-def smooth(state: State, node: int, groups: np.ndarray, sweeps: int) -> None:
-    """Improve the surface's weights `sweeps` times, and then set its beliefs."""
+@routine
+def trusted_noise(weights: np.ndarray, node: int, value: float) -> float:
+    """The variance that a reading is weighed by.
+
+    A setting whose readings are high and scattered cannot be the best, since the best would scatter little.
+    """
+    return weights[node, NOISE] + min(weights[node, NOISE_GROWTH], _TRUSTED_GROWTH) * max(0.0, value) ** 2
+
+
+@live_kernel
+def smooth(state: State, node: int, groups: np.ndarray) -> None:
+    """Improve the surface's weights by a step or two, and set its beliefs."""
     weights, row = state.weights[node], min(node, COST)
     if weights[NOISE] == 0.0:
         for source in range(len(weights)):
@@ -69,7 +73,7 @@ def smooth(state: State, node: int, groups: np.ndarray, sweeps: int) -> None:
     targets = np.empty(len(groups))
     for index in range(len(groups)):
         targets[index] = groups[index]["value"] - state.guesses[row, groups[index]["setting"]]
-    sweep = 0
+    sweep, sweeps = 0, 2 if state.surfaces[node]["trials"] < 30 else 1
     while True:
         whitener = _whitener(state, node, groups, points)
         precision, pulls = _solve(whitener, targets)
@@ -102,8 +106,8 @@ def _describe(state: State, node: int, groups: np.ndarray) -> np.ndarray:
             points[row, index] = state.geometry[row, group["setting"]]
         # A loop changes most while it is young: caches fill, and estimators converge.
         youth = math.log((surface["trials"] + 20.0) / (max(0.0, surface["trials"] - group["age"]) + 20.0))
-        points[_DRIFTED, index] = (group["age"] / TAU + YOUNG * youth) ** DPOW
-        points[_WANDERED, index] = group["age"] / 100.0
+        points[_DRIFTED, index] = (group["age"] / _STALE_AFTER + 0.1 * youth) ** 2.4
+        points[_WANDERED, index] = group["age"]
         points[_JUMPS, index] = surface["changes"] - group["changes"]
         points[_CHANGED, index] = points[_JUMPS, index] > 0
         points[_WORN, index] = group["wear"]
@@ -125,20 +129,20 @@ def _compare(points: np.ndarray, one: int, others: np.ndarray, count: int, parts
         for other in range(count):
             gap = min(1.0, (others[knob, other] - place) ** 2)
             distance[other] += gap
-            parts[OWN_EFFECT + knob, other] = 1.0 / (1.0 + LO * gap)
+            parts[OWN_EFFECT + knob, other] = 1.0 / (1.0 + gap)
         for other in range(count):
             trend[other] += size * others[knobs + knob, other]
     for other in range(count):
         parts[ROUGH, other] = distance[other] == 0.0
-        parts[FINE, other] = 1.0 / (1.0 + LF * distance[other]) ** 2
-        parts[BROAD, other] = 1.0 / (1.0 + LB * distance[other])
+        parts[FINE, other] = 1.0 / (1.0 + 6.0 * distance[other]) ** 2
+        parts[BROAD, other] = 1.0 / (1.0 + 1.25 * distance[other])
     if len(others) < len(points):  # The others lie in the present.
         for other in range(count):
             parts[DRIFT, other] = parts[WANDER, other] = parts[CHANGE, other] = 0.0
             fixed[other] = _COMMON
         return
     for other in range(count):
-        shape = 1.0 / (1.0 + LD * distance[other]) + DR * parts[ROUGH, other]
+        shape = 1.0 / (1.0 + 5.0 * distance[other]) + 0.08 * parts[ROUGH, other]
         parts[DRIFT, other] = shape * min(points[_DRIFTED, one], others[_DRIFTED, other])
         parts[CHANGE, other] = shape * min(points[_CHANGED, one], others[_CHANGED, other])
         parts[WANDER, other] = min(points[_WANDERED, one], others[_WANDERED, other])
@@ -171,7 +175,7 @@ def _whitener(state: State, node: int, groups: np.ndarray, points: np.ndarray) -
         _compare(points, row, points, row + 1, parts)
         _combine(parts, weights, row + 1, covariance)
         group = groups[row]
-        noise = noise_variance(state.weights, node, group["value"]) / max(group["kept"], 1) + group["doubt"]
+        noise = trusted_noise(state.weights, node, group["value"]) / max(group["kept"], 1) + group["doubt"]
         for column in range(row):
             factor[column] = 0.0
         for column in range(row):
@@ -202,19 +206,23 @@ def _solve(whitener: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nd
     return precision, pulls
 
 
-@stage
+@routine
 def _doubt_outlier(groups: np.ndarray, precision: np.ndarray, pulls: np.ndarray) -> bool:
-    """Discount the lone reading that the rest predict worst, if they predict it very badly."""
-    worst, worst_square, doubted = -1, DOUBT**2, 0
+    """Discount the lone or superseded group that the rest predict worst, if they predict it very badly."""
+    worst, worst_square, doubted = -1, _DOUBTFUL**2, 0
     for index in range(len(groups)):
         square = pulls[index] ** 2 / precision[index, index]
         if groups[index]["doubt"]:
             doubted += 1
-        elif groups[index]["count"] == 1 and square > worst_square and pulls[index] > 0.0:
+        elif (
+            (groups[index]["count"] == 1 or groups[index]["superseded"])
+            and square > worst_square
+            and pulls[index] > 0.0
+        ):
             worst, worst_square = index, square
     if worst < 0 or doubted >= 3:
         return False
-    groups[worst]["doubt"] = worst_square / precision[worst, worst]
+    groups[worst]["doubt"] = 0.5 * worst_square / precision[worst, worst]
     return True
 
 
@@ -235,9 +243,13 @@ def _improve_weights(
                 expected[source, column] += 2.0 * precision[row, column] * parts[source, column]
         group = groups[row]
         kept, noise = max(group["kept"], 1), noise_variance(state.weights, node, group["value"])
+        # A change may have changed the noise too.
+        relevance = 0.05 if points[_CHANGED, row] else 1.0
+        scatter, repeats = relevance * group["scatter"] / noise**2, relevance * (kept - 1) / noise
         for source, part in ((NOISE, 1.0), (NOISE_GROWTH, max(0.0, group["value"]) ** 2)):
-            explained[source, row] = part * (pulls[row] ** 2 / kept + group["scatter"] / noise**2)
-            expected[source, row] = part * (precision[row, row] / kept + (kept - 1) / noise)
+            between = source == NOISE or weights[NOISE_GROWTH] < _TRUSTED_GROWTH
+            explained[source, row] = part * (between * pulls[row] ** 2 / kept + scatter)
+            expected[source, row] = part * (between * precision[row, row] / kept + repeats)
     for source in range(len(weights)):
         seen = due = 0.0
         for column in range(size):
@@ -247,6 +259,7 @@ def _improve_weights(
         slope = seen - due - firmness * math.log(weights[source] / _usual(state, node, source))
         step = slope / (max(due, (seen + due) / 2.0) + firmness)
         weights[source] = min(max(weights[source] * math.exp(min(max(step, -1.5), 1.5)), 1e-8), 1e3)
+    weights[NOISE_GROWTH] = min(weights[NOISE_GROWTH], 1.0)
 
 
 @stage

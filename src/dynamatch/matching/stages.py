@@ -8,5 +8,5 @@ from dynamatch.compiling import Function
 
 
 def stage(function: Function) -> Function:
-    """Like `routine`, but it may allocate, and it is not inlined. A `kernel` would compile twice as slowly."""
+    """Like `routine`, but it may allocate, and is not inlined. A `kernel` would compile more slowly."""
     return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import live_kernel, routine
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.stages import stage
@@ -12,7 +12,7 @@ from dynamatch.matching.state import BOUND, NOISE, TAIL, TIME, State
 
 _BINS = 96
 _REACH = 5.0  # The histograms cover ticks up to e^5 times the usual, most finely near zero.
-_SHORTEST = 1e-9  # Of the deadline. A coarse clock can read zero.
+_SHORTEST = 1e-9  # Seconds. A coarse clock can read zero.
 
 
 @routine
@@ -28,7 +28,7 @@ def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     count, total, misses = len(ticks), 0.0, 0
     if count > 1:
         quantile(ticks, count, 0.0)
-    floor = _SHORTEST * status["deadline"]
+    floor = min(_SHORTEST, 1e-6 * status["deadline"])
     for tick in ticks:
         total += math.log(max(tick, floor))
         misses += tick > status["deadline"]
@@ -46,7 +46,7 @@ def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     return total / count
 
 
-@stage
+@live_kernel
 def fit_tails(state: State, evidence: Evidence) -> None:
     """For each setting, find how far above its mean log time all but `miss_rate` of its ticks lie.
 
@@ -101,7 +101,7 @@ def _histograms(state: State, evidence: Evidence) -> np.ndarray:
 
 @routine
 def _bin(excess: float) -> int:
-    return min(math.ceil(_BINS * math.sqrt(min(max(excess, 0.0), _REACH) / _REACH)), _BINS - 1)
+    return math.ceil(_BINS * math.sqrt(min(excess / _REACH, 0.97))) if excess > 0.0 else 0
 
 
 @routine
@@ -110,7 +110,7 @@ def _edge(step: int) -> float:
     return _REACH * (step / _BINS) ** 2
 
 
-@stage
+@routine
 def _upper_quantile(histogram: np.ndarray, share: float) -> float:
     allowed = 0.0
     for count in histogram:

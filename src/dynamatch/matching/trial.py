@@ -7,6 +7,7 @@ import numpy as np
 
 from dynamatch.errors import InputError
 from dynamatch.matching.knobs import Settings
+from dynamatch.matching.state import MAX_FEATURES
 
 
 class Trial:
@@ -44,22 +45,37 @@ class _Stopwatch:
         self._ticks.append(perf_counter() - self._started)
 
 
+def checked_cost(cost: Any) -> float:
+    """A float, which may be NaN or infinite."""
+    numbers = _numbers(cost)
+    if numbers is None or len(numbers) != 1:
+        raise InputError(f"cost must be one number, or NaN for a failed trial; got {cost!r:.200}")
+    return float(numbers[0])
+
+
 def checked_times(elapsed: Any) -> np.ndarray:
     """A fresh float64 array of one or more times."""
     times = _numbers(elapsed)
     if times is None or not len(times) or not (times.min() >= 0.0 and times.max() < np.inf):
         raise InputError(
-            f"elapsed must be a time in seconds, or one for each tick, finite and not negative; got {elapsed!r:.200}"
+            "elapsed must be a time in seconds, or a list with one for each tick, "
+            f"finite and not negative; got {elapsed!r:.200}"
         )
     return times
 
 
-def checked_context(context: Any, most: int) -> np.ndarray:
-    """A fresh float64 array of one to `most` features."""
+def checked_context(context: Any) -> np.ndarray:
+    """A fresh float64 array of features."""
     features = _numbers(context)
-    # Squares of features must stay finite too.
-    if features is None or not 1 <= len(features) <= most or not np.abs(features).max() < 1e100:
-        raise InputError(f"context must be a list of 1 to {most} finite numbers, got {context!r:.200}")
+    # The bound keeps their squares finite too.
+    if (
+        features is None
+        or not 0 < len(features) <= MAX_FEATURES
+        or not sum(map(abs, features.tolist())) < 1e50
+    ):
+        raise InputError(
+            f"context must be a list of 1 to {MAX_FEATURES} finite numbers (below 1e50), got {context!r:.200}"
+        )
     return features
 
 

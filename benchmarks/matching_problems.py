@@ -1,0 +1,126 @@
+"""A family of simulated loops with known best settings, on which to measure regret."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+TRIALS = 1200
+COUNTS = [4, 6, 8, 12, 16, 24, 32, 48]
+GRIDS = {
+    "8x8": {"horizon": COUNTS, "iterations": [5, 10, 15, 25, 40, 60, 100, 150]},
+    "4x4x4": {"horizon": [5, 10, 20, 40], "iterations": [10, 20, 40, 80], "samples": [1, 2, 3, 4]},
+    "64": {"horizon": list(range(2, 66))},
+    "4x4x4 choices": {"horizon": [5, 10, 20, 40], "iterations": [10, 20, 40, 80], "solver": list("abcd")},
+    "8x8x8x8": dict.fromkeys(["horizon", "iterations", "samples", "depth"], COUNTS),
+}
+DRIFTS = ("none", "load", "switch", "gradual")
+
+
+def returns_diminish(places, rng):
+    """More effort helps less and less, and too long a horizon hurts a little."""
+    rates, sizes = rng.uniform(2, 5, places.shape[1]), rng.uniform(0.5, 1.5, places.shape[1])
+    return (sizes * np.exp(-rates * places)).sum(axis=1) + rng.uniform(0, 0.6) * places[:, 0] ** 2
+
+
+def bowl(places, rng):
+    knobs = places.shape[1]
+    tilt = np.eye(knobs) + rng.normal(0, 0.3, (knobs, knobs))
+    return (((places - rng.uniform(0, 1, knobs)) @ tilt) ** 2).sum(axis=1)
+
+
+def decades(places, rng):
+    """The worst settings cost some 30 times the best."""
+    depth = bowl(places, rng)
+    return np.exp(3.5 * (depth / depth.max()) ** 0.7)
+
+
+def ripples(places, rng):
+    """Several local minima."""
+    waves = rng.normal(0, 4, (places.shape[1], 12))
+    return np.cos(places @ waves + rng.uniform(0, 2 * math.pi, 12)).sum(axis=1)
+
+
+def crease(places, rng):
+    return (np.abs(places - rng.uniform(0, 1, places.shape[1])) * rng.uniform(0.3, 1, places.shape[1])).sum(1)
+
+
+def cliff(places, rng):
+    """The loop goes unstable below some effort, and is best just above it."""
+    effort = places.mean(axis=1)
+    return effort + 0.5 * bowl(places, rng) + 1.5 * (effort < rng.uniform(0.2, 0.45))
+
+
+def rough(places, rng):
+    """A bowl in which every setting has a quirk of its own."""
+    depth = bowl(places, rng)
+    return depth + rng.normal(0, 0.25 * depth.std(), len(depth))
+
+
+TUNED_ON = (returns_diminish, bowl, decades, ripples)
+HELD_OUT = (crease, cliff, rough)
+
+
+class Problem(NamedTuple):
+    """Arrays are (trials, settings). Costs are in units of their spread over the settings."""
+
+    knobs: dict
+    settings: list[tuple]
+    deadline: float | None
+    costs: np.ndarray  # What each setting would be seen to cost,
+    times: np.ndarray  # and to take.
+    charged: np.ndarray  # The cost seen, plus the penalty if the deadline was missed.
+    regrets: np.ndarray  # The expected charged cost, above that of the best setting within the miss rate.
+
+
+def make(shape, grid, drift, timed, seed, draw=0, trials=TRIALS):
+    """A missed deadline is charged the gap between the best cost and the 90th percentile."""
+    rng = np.random.default_rng(seed)
+    luck = np.random.default_rng([seed, draw])  # Each draw is the same loop with other noise.
+    knobs = GRIDS[grid]
+    places = np.array(list(itertools.product(*(_places(values, rng) for values in knobs.values()))))
+    first, second = (_standard(shape(places, rng)) for _ in range(2))
+    progress = np.linspace(0, 1, trials)[:, None]
+    middle = (progress > rng.uniform(0.25, 0.4)) & (progress < rng.uniform(0.65, 0.8))
+    blend = {"switch": middle, "gradual": progress}.get(drift, 0 * progress)
+    means = first + blend * (second + rng.uniform(-0.3, 0.3) - first)
+    noise = luck.standard_t(rng.choice([4, 30]), (trials, 1)) * math.exp(rng.uniform(-3.5, -1.5))
+    costs = means + noise * (1 + rng.choice([0, 2]) * np.abs(means))
+
+    work = np.exp(places @ rng.uniform(1.2, 3.0, places.shape[1]))
+    usual = 1e-3 * (work + rng.uniform(0, 3))
+    deadline = float(np.quantile(usual, rng.uniform(0.55, 0.85))) if timed else math.inf
+    usual = usual * (1 + (drift == "load") * middle * rng.uniform(0.5, 1.2))
+    jitter = rng.uniform(0.04, 0.2)
+    times = usual * np.exp(jitter * luck.normal(size=(trials, 1)))
+    miss_chances = ndtr((np.log(usual) - math.log(deadline)) / jitter)
+    expected = means + miss_chances
+    within_rate = miss_chances <= np.maximum(0.05, miss_chances.min(axis=1, keepdims=True))
+    return Problem(
+        knobs,
+        list(itertools.product(*knobs.values())),
+        deadline if timed else None,
+        costs,
+        times,
+        costs + (times > deadline),
+        expected - np.where(within_rate, expected, np.inf).min(axis=1, keepdims=True),
+    )
+
+
+def family(shapes, first_seed, repeats=1, draw=0):
+    """Yields (drift, problem) for each shape and drift, with and without a deadline, on 64 settings."""
+    grids = itertools.cycle(["8x8", "4x4x4", "8x8", "64", "8x8", "4x4x4 choices", "8x8"])
+    cases = itertools.product(range(repeats), shapes, DRIFTS, (True, False))
+    for seed, (_, shape, drift, timed) in enumerate(cases, first_seed):
+        yield drift, make(shape, next(grids), drift, timed or drift == "load", seed, draw)
+
+
+def _places(values, rng):
+    places = np.linspace(0, 1, len(values))
+    return rng.permutation(places) if isinstance(values[0], str) else places
+
+
+def _standard(costs):
+    return (costs - costs.min()) / (np.quantile(costs, 0.9) - costs.min())
