@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import announce_compiling, json_option, print_result
+from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
 from dynamatch.cli.environment import choose_env, env_arg_option, env_option, load_controller
+from dynamatch.cli.export import check_distinct
 
 
 @click.command("evaluate")
@@ -17,6 +18,7 @@ from dynamatch.cli.environment import choose_env, env_arg_option, env_option, lo
 @click.option(
     "--max-steps", type=click.IntRange(min=1), help="Cut episodes off here.  [default: the env's limit]"
 )
+@click.option("--gif", type=OutputFile(), help="Record the first episode in this file.")
 @env_arg_option
 @json_option
 def command(
@@ -25,12 +27,14 @@ def command(
     episodes: int,
     seed: int,
     max_steps: int | None,
+    gif: Path | None,
     env_options: dict[str, Any],
     as_json: bool,
 ) -> None:
     """Measure the return of the controller in FILE on new episodes."""
     from dynamatch.learning.evaluation import evaluate
 
+    check_distinct(file, gif)
     announce_compiling()
     controller = load_controller(file)
     name = choose_env(env, env_options, controller.env_name, file)
@@ -42,3 +46,7 @@ def command(
         "cut_off": evaluation.cut_off,
     }
     print_result(as_json, result, f"Return: {evaluation}")
+    if gif:
+        from dynamatch.reports.episode import write_gif
+
+        click.echo(f"Saved to {gif}: {write_gif(gif, controller, name, seed, max_steps)}", err=True)

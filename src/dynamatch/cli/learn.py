@@ -11,6 +11,7 @@ import click
 
 from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result, progress_bar
 from dynamatch.cli.environment import choose_env, env_arg_option, load_controller, parse_value
+from dynamatch.cli.export import check_distinct
 from dynamatch.errors import InputError
 
 _STOPS = {
@@ -37,6 +38,7 @@ _STOPS = {
 @click.option(
     "--levels", type=parse_value, metavar="N|A,B,...", help="The values that a Box action may take."
 )
+@click.option("--report", type=OutputFile(), metavar="FILE.html", help="Write a page about the run.")
 @env_arg_option
 @json_option
 def command(
@@ -45,6 +47,7 @@ def command(
     target: float | None,
     output: Path | None,
     resume: Path | None,
+    report: Path | None,
     env_options: dict[str, Any],
     as_json: bool,
     **options: Any,
@@ -56,6 +59,8 @@ def command(
     """
     from dynamatch.learning.agent import learn
 
+    for kept in (output, resume):
+        check_distinct(kept, report)
     announce_compiling()
     options = {name: value for name, value in options.items() if value is not None}
     resumed = _resume(resume, options) if resume else None
@@ -82,6 +87,11 @@ def command(
             path.unlink()
         raise
     _print(agent, path, target, as_json)
+    if report:
+        from dynamatch.reports.learning import write_report
+
+        write_report(report, agent, name)
+        click.echo(f"Saved the report to {report}", err=True)
 
 
 def _resume(file: Path, options: dict[str, Any]) -> Any:

@@ -1,0 +1,1 @@
+"""The search for a small tree: imitate the agent, and then improve on the return."""

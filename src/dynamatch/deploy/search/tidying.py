@@ -1,0 +1,51 @@
+"""Rewriting a tree's numbers so that people can read them, without changing what it does."""
+
+import math
+
+import numpy as np
+
+from dynamatch.deploy.tree import Branch, Condition, Tree, count_leaves
+
+_CHANGED_SHARE = 0.002  # Of the points at a test, that rounding may send the other way.
+
+
+def tidied(tree: Tree, points: np.ndarray) -> Tree:
+    """Each test with its strongest sensor first, at weight 1 or -1, and with no more digits than matter."""
+    if not isinstance(tree, Branch):
+        return tree
+    passed = tree.condition.holds(points)
+    if passed.all() or not passed.any():
+        return tidied(tree.above if passed.any() else tree.below, points)
+    below, above = tidied(tree.below, points[~passed]), tidied(tree.above, points[passed])
+    if below == above:
+        return below
+    sensors, weights = np.array(tree.condition.sensors), np.array(tree.condition.weights)
+    order = np.argsort(-np.abs(weights) * points[:, sensors].std(axis=0))
+    leading = weights[order[0]]
+    if count_leaves(below) != count_leaves(
+        above
+    ):  # The short side goes first, so that the rest is an `elif`.
+        leading = math.copysign(leading, count_leaves(below) - count_leaves(above))
+    if leading < 0:
+        below, above = above, below
+    scaled = tuple(weights[order] / leading)
+    condition = Condition(tuple(sensors[order].tolist()), scaled, tree.condition.threshold / leading)
+    return Branch(_rounded(condition, points), below, above)
+
+
+def pivot(condition: Condition, points: np.ndarray) -> np.ndarray:
+    """The middle of the points that are nearest to a test's boundary. Turning about it changes least."""
+    distances = np.abs(condition.sums(points) - condition.threshold)
+    return points[distances <= np.quantile(distances, 0.3)][:, condition.sensors].mean(axis=0)
+
+
+def _rounded(condition: Condition, points: np.ndarray) -> Condition:
+    sums, centre = condition.sums(points), pivot(condition, points)
+    for digits in range(2, 9):
+        weights = tuple(float(f"{weight:.{digits}g}") for weight in condition.weights)
+        threshold = condition.threshold + centre @ np.subtract(weights, condition.weights)
+        places = digits - 1 - math.floor(math.log10(sums.std() or 1.0))
+        rounded = Condition(condition.sensors, weights, round(float(threshold), places) + 0.0)
+        if (rounded.holds(points) != (sums > condition.threshold)).mean() <= _CHANGED_SHARE:
+            break
+    return rounded

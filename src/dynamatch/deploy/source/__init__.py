@@ -1,0 +1,1 @@
+"""Controllers as text: C, Python and plain rules."""

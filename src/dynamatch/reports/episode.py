@@ -1,0 +1,149 @@
+"""One episode, as a film if the env can draw itself, and as plots of its sensors if not."""
+
+import math
+import os
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from dynamatch import storage
+from dynamatch.deploy.watching import Watched, stepwise
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode
+from dynamatch.learning.environments import driving
+from dynamatch.learning.evaluation import episode_seed
+from dynamatch.reports.page import Picture, animation
+
+_MOST_FRAMES, _LARGEST_FRAME, _LONGEST_SECONDS = 200, (480, 480), 20
+_MOST_SENSORS, _MOST_ACTIONS = 8, 3
+_PLOT_FRAMES, _PLOT_FPS = 40, 10
+
+
+class Film:
+    """Evenly spaced frames of an env, thinned as they come so that a long episode takes no more memory."""
+
+    def __init__(self, env: Any) -> None:
+        self.frames: list[Image.Image] = []
+        self.excuse = ""  # Why there are no frames.
+        self._env, self._stride, self._calls = env, 1, 0
+        if isinstance(env, gymnasium.Env) and "rgb_array" in env.metadata.get("render_modes", ()):
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Or pygame looks for a screen, and complains.
+            env.unwrapped.render_mode = "rgb_array"
+        else:
+            self.excuse = "The env does not draw itself"
+
+    def shoot(self, last: bool = False) -> None:
+        """Offer the present moment."""
+        self._calls += 1
+        if self.excuse or ((self._calls - 1) % self._stride and not last):
+            return
+        try:
+            frame = Image.fromarray(np.asarray(self._env.render(), np.uint8)).convert("RGB")
+        except gymnasium.error.DependencyNotInstalled as error:
+            self.excuse = f"The env cannot draw itself ({error})"
+            return
+        frame.thumbnail(_LARGEST_FRAME)
+        self.frames.append(frame)
+        if len(self.frames) > _MOST_FRAMES and not last:
+            self.frames, self._stride = self.frames[::2], 2 * self._stride
+
+    @property
+    def fps(self) -> float:
+        """The env's own pace, unless the film would then be too long to watch."""
+        pace = (self._env.metadata.get("render_fps") or 30) / self._stride
+        return max(pace, len(self.frames) / _LONGEST_SECONDS)
+
+
+class Recording(NamedTuple):
+    """What happened at each step."""
+
+    episode: Episode
+    names: list[str]
+    points: np.ndarray  # (steps, sensors)
+    actions: np.ndarray  # (steps, heads)
+    film: Film
+
+    @property
+    def caption(self) -> str:
+        """A sentence about the episode."""
+        ending = "" if self.episode.ended else ", cut off there"
+        return (
+            f"An episode with a return of {self.episode.total:.5g} in {self.episode.steps:,} steps{ending}."
+        )
+
+
+def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = None) -> Recording:
+    """The first episode that `evaluate` plays with this seed."""
+    policy, points = controller.policy, []
+    with driving(env) as fast, stepwise(fast) as driver:
+        driver.check_fits(policy)
+        film = Film(driver.env)
+
+        def see(batch: np.ndarray) -> None:
+            points.append(batch[0].copy())
+            film.shoot()
+
+        cutoff = max_steps or driver.limit or NO_LIMIT_CUTOFF
+        episode = driver.play(Watched(policy, see), episode_seed(seed), cutoff, math.inf)[0]
+        film.shoot(last=True)
+    visited = np.array(points[: episode.steps])
+    actions = policy.actions.levels[policy.choices(visited)]
+    return Recording(episode, controller.feature_names, visited, actions, film)
+
+
+def traces(recording: Recording) -> Figure:
+    """The first few sensors and actions, against the step."""
+    sensors = list(zip(recording.names, recording.points.T, strict=True))[:_MOST_SENSORS]
+    heads = recording.actions.shape[1]
+    actions = [
+        ("action" if heads == 1 else f"action[{head}]", recording.actions[:, head]) for head in range(heads)
+    ]
+    rows = sensors + actions[:_MOST_ACTIONS]
+    figure = Figure(figsize=(8.5, 0.7 + 0.8 * len(rows)), layout="constrained")
+    panels = figure.subplots(len(rows), sharex=True)
+    for row, (axes, (name, values)) in enumerate(zip(panels, rows, strict=True)):
+        style = (
+            {"color": "tab:blue"}
+            if row < len(sensors)
+            else {"color": "tab:orange", "drawstyle": "steps-post"}
+        )
+        axes.plot(values, linewidth=1.2, marker="." if len(values) < 30 else None, **style)
+        axes.set_ylabel(name[:24], rotation=0, ha="right", va="center", parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[-1].set_xlabel("step")
+    figure.align_ylabels()
+    return figure
+
+
+def moving_picture(recording: Recording) -> Picture:
+    """The film or, without one, the plots as they are drawn."""
+    film = recording.film
+    if not film.excuse:
+        return animation(film.frames, film.fps, recording.caption)
+    figure = traces(recording)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    whole = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(64)
+    for axes in figure.axes:
+        axes.lines[0].set_alpha(0.15)
+    canvas.draw()
+    faint = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    faint = faint.quantize(palette=whole, dither=Image.Dither.NONE)
+    frames = []
+    for edge in np.linspace(*figure.axes[0].bbox.intervalx, _PLOT_FRAMES).astype(int):
+        faint.paste(whole.crop((0, 0, edge, whole.height)))
+        frames.append(faint.copy())
+    return animation(frames, _PLOT_FPS, f"{recording.caption} {film.excuse}, so this shows its sensors.")
+
+
+def write_gif(
+    path: storage.PathLike, controller: Any, env: Any, seed: int = 0, max_steps: int | None = None
+) -> str:
+    """Record an episode, and return a sentence about it."""
+    picture = moving_picture(record(controller, env, seed, max_steps))
+    with storage.replacing(path) as file:
+        file.write(picture.data)
+    return picture.caption

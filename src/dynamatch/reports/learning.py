@@ -1,0 +1,144 @@
+"""The page that `dynamatch learn --report` writes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from dynamatch import storage
+from dynamatch.deploy.agents import experience
+from dynamatch.errors import InputError
+from dynamatch.learning.agent import Agent
+from dynamatch.learning.environments import as_name
+from dynamatch.learning.learner import Learner
+from dynamatch.learning.training import Run
+from dynamatch.reports import maps
+from dynamatch.reports.episode import Recording, moving_picture, record, traces
+from dynamatch.reports.page import Picture, Section, Table, still, write_page
+
+_MOST_POINTS, _MOST_HEADS, _MOST_LISTED, _MOST_TICKS = 4000, 3, 12, 9
+
+
+def write_report(path: storage.PathLike, agent: Learner, env: Any) -> None:
+    """One self-contained page about an agent's latest call of `learn`, with a new episode on `env`."""
+    if agent.run is None:
+        raise InputError(
+            "a report describes a call of learn, and this agent has made none since it was loaded"
+        )
+    recording, name = record(agent, env), as_name(env)
+    film = [f"{recording.film.excuse}." if recording.film.excuse else moving_picture(recording)]
+    sections = [
+        Section("Result", [_summary(agent, agent.run)]),
+        Section("Progress", [_progress(agent, agent.run)]),
+        Section("What it learned", _what_it_learned(agent, recording)),
+        Section(
+            "An episode",
+            [*film, still(traces(recording), f"{recording.caption} These are its readings and actions.")],
+        ),
+    ]
+    write_page(path, f"Learning {name.name}" if name else "Learning a controller", sections)
+
+
+def _summary(agent: Learner, run: Run) -> Table:
+    cells = {
+        "Return": str(agent.evidence or "too few steps to evaluate"),
+        "Steps": f"{run.steps:,}",
+        "Seconds": f"{run.seconds:.1f}",
+        "Cells": f"{agent.cells:,}",
+        "Time constant": f"{agent.time_constant:.4g}",
+        "Stopped by": {"steps": "the budget", "target": "the target", "converged": "lack of progress"}.get(
+            run.stop, "an interruption"
+        ),
+    }
+    return Table(list(cells), [list(cells.values())])
+
+
+def _progress(agent: Learner, run: Run) -> Picture:
+    history = {
+        field: [getattr(now, field) for now in run.history]
+        for field in ("steps", "seconds", "cells", "practice_return")
+    }
+    figure = Figure(figsize=(9, 3.1), layout="constrained")
+    by_steps, by_seconds, cells = figure.subplots(1, 3)
+    by_seconds.sharey(by_steps)
+    for axes, unit, end in ((by_steps, "steps", run.steps), (by_seconds, "seconds", run.seconds)):
+        axes.plot(history[unit], history["practice_return"], label="while exploring")
+        if agent.evidence:
+            error = 2 * agent.evidence.stderr if agent.evidence.episodes > 1 else None
+            axes.errorbar(
+                end, agent.evidence.mean, error, fmt="o", color="tab:orange", label="the policy kept"
+            )
+        axes.set(xlabel=unit, ylabel="return")
+    cells.plot(history["steps"], history["cells"], color="tab:green")
+    cells.set(xlabel="steps", ylabel="cells", ylim=(0, None))
+    by_steps.legend(fontsize="small", frameon=False)
+    for axes in (by_steps, cells):
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    caption = (
+        "The line is the mean of recent episodes, exploration included. The dot is the policy that was kept, "
+        "with two standard errors."
+    )
+    return still(figure, caption)
+
+
+def _what_it_learned(agent: Learner, recording: Recording) -> list[Picture | Table]:
+    names = agent.feature_names
+    points = (
+        np.vstack([recording.points, experience(agent)]) if isinstance(agent, Agent) else recording.points
+    )
+    points = points[:: 1 + len(points) // _MOST_POINTS]
+    losses = maps.importance(agent.policy, points)
+    ranked = np.argsort(-losses, kind="stable").tolist()
+    plane = maps.plane_through(agent.policy, points, (min(ranked[:2]), max(ranked[:2])))
+    rows = [
+        (
+            names[sensor],
+            f"{losses[sensor] / (losses.sum() or 1):.0%}",
+            "shown" if sensor in plane.sensors else f"{plane.anchor[sensor]:.3g}",
+        )
+        for sensor in ranked[:_MOST_LISTED]
+    ]
+    caption = (
+        "The action and the value on the sensors that matter most, with the others held as in the table. "
+        "Lines outline the cells of one partition, and dots are the episode below. A sensor's importance is "
+        "its share of the value lost when each in turn is shuffled."
+    )
+    return [still(_maps(agent, plane, recording), caption), Table(["Sensor", "Importance", "Held at"], rows)]
+
+
+def _maps(agent: Learner, plane: maps.Plane, recording: Recording) -> Figure:
+    policy, heads = agent.policy, min(agent.policy.actions.size, _MOST_HEADS)
+    rows = 1 + heads // 2
+    figure = Figure(figsize=(9, 3.9 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, 2, 1 + panel) for panel in range(1 + heads)]
+    for head, axes in enumerate(panels[:-1]):
+        levels = policy.actions.levels[slice(*policy.actions.heads[head : head + 2])]
+        ticks = range(0, len(levels), 1 + len(levels) // _MOST_TICKS)
+        bar = figure.colorbar(maps.draw_actions(axes, policy, plane, head))
+        bar.set_ticks(ticks, labels=[f"{levels[tick]:.3g}" for tick in ticks])
+        axes.set_title("Action" if policy.actions.size == 1 else f"Action [{head}]")
+    figure.colorbar(maps.draw_values(panels[-1], policy, plane))
+    panels[-1].set_title("Value")
+    for axes in panels:
+        maps.draw_cells(axes, policy, plane)
+        _label(axes, plane, recording)
+    return figure
+
+
+def _label(axes: Axes, plane: maps.Plane, recording: Recording) -> None:
+    across, up = plane.sensors
+    heights = (
+        recording.points[:, up] if up != across else np.full(len(recording.points), plane.ranges[1].mean())
+    )
+    axes.plot(
+        recording.points[:, across], heights, ".", color="#1c2430", markersize=2.5, scalex=False, scaley=False
+    )
+    axes.set_xlabel(recording.names[across][:40], parse_math=False)
+    if up == across:
+        axes.set_yticks([])
+    else:
+        axes.set_ylabel(recording.names[up][:40], parse_math=False)

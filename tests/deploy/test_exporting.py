@@ -1,0 +1,255 @@
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dynamatch as dm
+from benchmarks.deploy_toolchains import build, c_actions, caller, on_cortex_m0
+from dynamatch.deploy.small_tree import SmallTree
+from dynamatch.deploy.tree import Branch, Condition, visits
+from dynamatch.learning.actions import Actions
+from dynamatch.learning.sensors import Sensors
+
+FUSING = ("-O3", "-march=native", "-ffp-contract=fast")
+PLANE = spaces.Box(-1, 1, (2,))
+NESTED = spaces.Dict(
+    {
+        "arm": spaces.Tuple([spaces.Box(-1, 1, (2, 1)), spaces.Discrete(3, start=-1)]),
+        "it's": spaces.Box(0, 1, ()),
+    }
+)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def random_tree(seed, leaves=16, sensors=8, action_space=None):
+    """Every test has four terms, with all the digits that single precision holds."""
+    rng, actions = np.random.default_rng(seed), Actions(action_space or spaces.Discrete(4, start=-1))
+
+    def grow(size):
+        if size == 1:
+            return tuple(rng.integers(actions.heads[:-1], actions.heads[1:]).tolist())
+        tested, weights = rng.permutation(sensors)[:4].tolist(), rng.normal(size=4).tolist()
+        condition = Condition(tuple(tested), tuple(weights), rng.normal(0, 0.3))
+        return Branch(condition, grow(size // 2), grow(size - size // 2))
+
+    return SmallTree(grow(leaves), Sensors(spaces.Box(-9, 9, (sensors,))), actions)
+
+
+def on_the_edges(small):
+    """Points moved onto each test's boundary, with their neighbours in single precision."""
+    points, edges = np.random.default_rng(0).normal(size=(600, small.policy.sensors.size)), []
+    for _, node, rows in visits(small.root, points):
+        if isinstance(node, Branch):
+            (first, *_), (weight, *_), threshold = node.condition
+            moved = points[rows[:12]]
+            moved[:, first] += (threshold - node.condition.sums(moved)) / weight
+            for units in range(-2, 3):
+                edges.append(moved.astype(np.float32))
+                edges[-1][:, first] += units * np.spacing(edges[-1][:, first])
+    return np.vstack([points.astype(np.float32), *edges])
+
+
+def python_act(controller, **options):
+    module = {}
+    exec(dm.export(controller, "python", **options), module)
+    return module["act"]
+
+
+def own_actions(controller, observations):
+    return np.array([np.ravel(controller.act(each)) for each in observations])
+
+
+@pytest.fixture(
+    scope="module", params=["forest", "nested", "table", "grid", "blank grid", "blank", "tree", "leaf"]
+)
+def case(request, taught):
+    """Each kind of controller, with observations to try it on."""
+    kind = request.param
+    if kind in ("tree", "leaf"):
+        small = random_tree(0, 16 if kind == "tree" else 1, action_space=spaces.Box(-0.3, 0.7, (2,)))
+        return small, list(on_the_edges(small))
+    agent = {
+        "nested": lambda: dm.Agent(NESTED, spaces.Box(-0.3, 0.7, (2, 1))),
+        "table": lambda: dm.Agent(spaces.MultiDiscrete([5, 3]), spaces.MultiDiscrete([2, 3])),
+        "grid": lambda: dm.GridAgent(
+            PLANE, spaces.Discrete(3, start=5), 5, bounds=(-0.9, 0.9), exploration=0.5
+        ),
+        "blank grid": lambda: dm.GridAgent(PLANE, spaces.Discrete(3)),
+    }.get(kind, lambda: dm.Agent(PLANE, spaces.Discrete(3, start=-1)))()
+    if "blank" in kind:
+        return agent, [PLANE.sample()]
+    agent, seen = taught(agent)
+    if kind == "grid":
+        agent.refine(([0, -1], [1, 0.5]))
+        agent.refine(([-1, -1], [-0.5, 0]), inherit=False)
+        taught(agent, 60)
+    assert len(np.unique(own_actions(agent, seen), axis=0)) > 1
+    return agent, seen[:500]
+
+
+def test_python_chooses_as_the_original_does(case):
+    controller, seen = case
+    act = python_act(controller)
+    for observation in seen:
+        assert np.array_equal(act(observation), controller.act(observation))
+
+
+@needs("gcc")
+def test_c_chooses_as_the_original_does_and_as_python_does_on_nan(case):
+    controller, seen = case
+    sensors = controller.policy.sensors
+    points = [sensors.point(each) for each in seen]
+    broken = [
+        np.where(np.arange(sensors.size) == sensor, reading, points[0])
+        for sensor in range(sensors.size)
+        for reading in (np.nan, np.inf, -np.inf)
+    ]
+    actions = c_actions(controller, dm.export(controller, "c"), points + broken, FUSING)
+    assert np.array_equal(actions[: len(seen)], own_actions(controller, seen).astype(np.float32))
+    assert np.isin(actions, controller.policy.actions.levels.astype(np.float32)).all()
+    if sensors.space is not NESTED:
+        assert np.array_equal(
+            actions[len(seen) :], [np.ravel(each) for each in map(python_act(controller), broken)]
+        )
+
+
+@needs("g++")
+def test_c_compiles_as_cpp_when_included_twice(case, tmp_path):
+    controller, _ = case
+    program = '#include "policy.h"\n' + caller(controller)
+    assert build(dm.export(controller, "c"), program, ["g++", "-std=c++20", "-c"], tmp_path / "a.o").exists()
+
+
+@needs("arm-none-eabi-gcc")
+def test_c_needs_only_the_compilers_arithmetic_on_a_cortex_m0(case):
+    controller, _ = case
+    _, ram, called = on_cortex_m0(controller, dm.export(controller, "c"))
+    assert ram == 0
+    assert all(re.fullmatch(r"__aeabi_(?!mem)\w+", name) for name in called)
+
+
+@needs("arm-none-eabi-gcc")
+@pytest.mark.parametrize("optimise", ["-Os", "-O2"])
+def test_sixteen_full_leaves_take_under_a_kilobyte(optimise):
+    small = random_tree(1)
+    assert on_cortex_m0(small, dm.export(small, "c"), optimise)[0] < 1000
+
+
+@needs("micropython")
+def test_micropython_chooses_as_the_original_does(case, tmp_path):
+    controller, seen = case
+    (tmp_path / "seen").write_text("\n".join(json.dumps(each, default=lambda x: x.tolist()) for each in seen))
+    (tmp_path / "policy.py").write_text(dm.export(controller, "python"))
+    script = "import json, policy\nfor line in open('seen'): print(policy.act(json.loads(line)))"
+    printed = subprocess.check_output(["micropython", "-c", script], cwd=tmp_path)
+    actions = [np.ravel(json.loads(line)) for line in printed.splitlines()]
+    assert np.allclose(actions, own_actions(controller, seen))
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000), st.integers(2, 40))
+def test_any_tree_matches_its_python_at_every_threshold(seed, leaves):
+    small = random_tree(seed, leaves)
+    points = on_the_edges(small)
+    assert list(map(python_act(small), points)) == own_actions(small, points).ravel().tolist()
+
+
+def test_rules_are_in_the_users_names():
+    inner = Branch(Condition((1, 0), (-1.0, 0.25), 3.0), (0,), (1,))
+    root = Branch(Condition((0,), (1.0,), 0.1), inner, (2,))
+    small = SmallTree(root, Sensors(PLANE), Actions(spaces.Box(-1.5, 1.5, (1,))), ["angle", "speed (m/s)"])
+    assert dm.export(small, "rules").splitlines()[1:] == [
+        "if angle > 0.1:",
+        "    action = 1.5",
+        'elif "speed (m/s)" - 0.25 * angle < -3.0:',
+        "    action = 0.0",
+        "else:",
+        "    action = -1.5",
+    ]
+    assert python_act(small)([np.nan, -9.0]) == [-1.5]
+
+
+@pytest.mark.parametrize("case", ["forest", "table", "grid", "blank grid"], indirect=True)
+def test_following_an_agents_rules_gives_its_action(case):
+    agent, seen = case
+    text = dm.export(agent, "rules")
+    reach = re.search(r"clip limits a number to \+/- (\S+)\.", text)
+    rules = compile(
+        re.sub("the value with the highest score.*", "max(score, key=score.get)", text), "", "exec"
+    )
+    for observation in seen[:200]:
+        names = {"x": observation.tolist(), "score": dict.fromkeys([-1, 0, 1], 0.0)}
+        exec(rules, {"clip": lambda z: np.clip(z, -float(reach[1]), float(reach[1]))}, names)
+        assert np.array_equal(names["action"], agent.act(observation))
+
+
+AWKWARD = [
+    "a*/ x /*",
+    "two\nlines\r",
+    "ends\\",
+    "what??/",
+    '"""q\'',
+    "\u202eright",
+    "角度\x00",
+    "{{ 1 }}\ud800",
+]
+
+
+@needs("gcc")
+def test_feature_names_stay_inside_comments():
+    small = random_tree(2)
+    points = on_the_edges(small)[:50]
+    header = dm.export(small, "c", feature_names=AWKWARD)
+    assert header.partition("*/")[2] == dm.export(small, "c").partition("*/")[2]
+    assert "角度" in header
+    assert np.array_equal(c_actions(small, header, points), own_actions(small, points))
+    assert python_act(small, feature_names=AWKWARD).__code__.co_code == python_act(small).__code__.co_code
+    assert len(dm.export(small, "rules", feature_names=AWKWARD).splitlines()) == len(
+        dm.export(small, "rules").splitlines()
+    )
+
+
+def test_awkward_keys_are_read_from_a_dict():
+    sensors = Sensors(spaces.Dict({name: spaces.Box(-1, 1, (1,)) for name in AWKWARD}))
+    small = SmallTree(Branch(Condition((3,), (1.0,), 0.0), (0,), (1,)), sensors, Actions(spaces.Discrete(2)))
+    act = python_act(small)
+    for sign in (-1, 1):
+        assert act(sensors.observation(sign * np.where(np.arange(8) == 3, 1.0, -1.0))) == (sign > 0)
+
+
+@needs("gcc")
+def test_two_controllers_share_a_program(tmp_path):
+    header = dm.export(random_tree(0), "c", name="left") + dm.export(random_tree(1), "c", name="Left")
+    program = '#include "policy.h"\nint both(const float *x) { return left_act(x) + Left_act(x); }\n'
+    assert build(header, program, ["gcc", "-std=c99", "-c"], tmp_path / "a.o").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"to": "java"}, "choose from c, python, rules"),
+        *(
+            ({"to": "c", "name": name}, "the name must be")
+            for name in ["", "2d", "a b", "a\n", "a();", "é", None]
+        ),
+        ({"to": "rules", "feature_names": ["a"]}, "expected 8 different names"),
+        ({"to": "rules", "feature_names": "abcdefgh"}, "expected 8 different names"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, words):
+    with pytest.raises(dm.InputError, match=words):
+        dm.export(random_tree(0), **arguments)
+
+
+def test_python_refuses_the_wrong_number_of_readings():
+    with pytest.raises(ValueError, match="expected 8 readings, got 2"):
+        python_act(random_tree(0))([0, 1])

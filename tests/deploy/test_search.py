@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dynamatch.deploy.search.arena import Arena
+from dynamatch.deploy.search.conditions import best_threshold, separations
+from dynamatch.deploy.search.evolution import evolve
+from dynamatch.deploy.search.fitting import Fitter
+from dynamatch.deploy.search.tidying import tidied
+from dynamatch.deploy.tree import MAX_DEPTH, Branch, Condition, count_leaves, nodes, visits
+from dynamatch.learning.environments import driving
+
+POINTS = np.random.default_rng(0).uniform(-1, 1, (3000, 6))
+
+
+def levels_of(tree, points):
+    levels = np.empty(len(points), int)
+    for _, node, rows in visits(tree, points):
+        if not isinstance(node, Branch):
+            levels[rows] = node[0]
+    return levels
+
+
+def fit(points, labels, leaves, terms=4):
+    costs = 1.0 - np.eye(labels.max() + 1)[labels]
+    return Fitter(points, costs, np.array([0, costs.shape[1]]), terms, np.random.default_rng(0)).fit(leaves)
+
+
+def test_a_threshold_never_falls_between_equal_sums():
+    sums, gains = np.array([1.0, 2.0, 2.0, 4.0]), np.array([-1.0, -3.0, 2.0, 1.0])
+    assert best_threshold(sums, np.arange(4), gains) == (1.0, 3.0)
+
+
+def test_a_sum_is_found_in_any_units_among_idle_sensors():
+    gains = np.sign(POINTS[:, 1] - 3 * POINTS[:, 4] - 0.5)
+    readings = POINTS * [1, 1000, 0, 1, 0.001, 1] + [0, 5000, 7, 0, 0, 0]
+    _, condition = max(separations(readings, gains, terms=2))
+    assert condition.sensors == (1, 4)
+    assert condition.weights[1] / condition.weights[0] == pytest.approx(-3e6, rel=0.1)
+
+
+def test_one_costly_point_outweighs_many_cheap_ones():
+    _, condition = max(separations(np.arange(5.0)[:, None], np.array([-9.0, 1, 1, -5, 9]), terms=1))
+    assert condition.holds(np.arange(5.0)[:, None]).tolist() == [False] * 4 + [True]
+
+
+def test_fitting_sees_past_a_first_test_that_gains_nothing():
+    labels = ((POINTS[:, 0] > 0.3) ^ (POINTS[:, 1] + POINTS[:, 2] > 0)).astype(int)
+    assert (levels_of(fit(POINTS, labels, 4), POINTS) == labels).mean() > 0.98
+
+
+@given(st.integers(1, 12), st.integers(1, 3), st.integers(1, 300))
+def test_a_fit_keeps_to_its_limits(leaves, terms, count):
+    labels = np.random.default_rng(count).integers(3, size=count)
+    tree = fit(POINTS[:count], labels, leaves, terms)
+    assert count_leaves(tree) <= leaves
+    for path, node in nodes(tree):
+        assert len(path) <= MAX_DEPTH
+        assert not isinstance(node, Branch) or len(node.condition.sensors) <= terms
+
+
+@given(st.floats(-4, 4), st.floats(-1e3, 1e3), st.floats(-3, 3), st.sampled_from([-1, 1]))
+def test_tidying_keeps_the_choices(power, offset, weight, sign):
+    points = (POINTS + offset) * 10**power
+    condition = Condition((0, 1), (sign * 1.2345678, weight), 0.0)
+    tree = Branch(condition._replace(threshold=condition.sums(points).mean()), (0,), (1,))
+    tidy = tidied(tree, points)
+    assert tidy.condition.weights[0] == 1
+    assert (levels_of(tidy, points) != levels_of(tree, points)).mean() <= 0.002
+
+
+def test_tidying_drops_digits_and_tests_that_do_nothing():
+    never = Branch(Condition((2,), (1.0,), 5.0), (1,), (0,))
+    tree = Branch(Condition((0, 1), (-1.00001, -2.0), -0.50001), (0,), never)
+    assert tidied(tree, POINTS) == Branch(Condition((1, 0), (1.0, 0.5), 0.25), (1,), (0,))
+
+
+def test_evolution_moves_a_wrong_test_to_the_best_one(line, line_agent):
+    start, points = Branch(Condition((0, 1), (1.0, 0.7), -0.1), (0,), (1,)), POINTS[:, :2]
+    with driving(line) as driver:
+        arena = Arena(driver, line_agent.policy, 20, np.random.default_rng(0), lambda steps: None)
+        best = arena.race(evolve(start, points, arena, 60_000), 80_000)
+    truth = points @ [1, 2] > 0.5
+    assert (levels_of(start, points) == truth).mean() < 0.8
+    assert (levels_of(best, points) == truth).mean() > 0.96
