@@ -24,12 +24,17 @@ class EnvName(NamedTuple):
     options: Mapping[str, Any]
 
 
+def env_file(name: str) -> Path | None:
+    """The file, if a name has the form `path/to/file.py:name`."""
+    path = name.rpartition(":")[0]
+    return Path(path) if path.endswith(".py") else None
+
+
 def make_env(name: str, options: Mapping[str, Any]) -> Any:
     """Make the env that a name stands for. A name with a colon imports a module or runs a file."""
-    path, _, attribute = name.rpartition(":")
     try:
-        if path.endswith(".py"):
-            return _from_file(Path(path), attribute, options)
+        if file := env_file(name):
+            return _from_file(file, name.rpartition(":")[2], options)
         if name.endswith(".py"):
             raise InputError(f"say what to take from the file, as in {name}:MyEnv")
         return gymnasium.make(name, **options)

@@ -11,16 +11,8 @@ from dynamatch.learning.adaptive.refinement import refine
 from dynamatch.learning.adaptive.replay import replay, slot_of
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.table import is_table, isolate
-from dynamatch.learning.adaptive.values import find
+from dynamatch.learning.adaptive.values import find, same
 from dynamatch.learning.discounting import begin_span, extend_span
-
-
-@routine
-def _same(left: np.ndarray, right: np.ndarray) -> bool:
-    same = True
-    for index in range(len(left)):
-        same &= left[index] == right[index]
-    return same
 
 
 @routine
@@ -78,13 +70,13 @@ def absorb(
     notice(state, outcome)
     status["steps"] += 1
     ended = outcome["terminated"] or outcome["truncated"]
-    follows = span["ongoing"] and _same(position, point)
+    follows = span["ongoing"] and same(position, point)
     closed = False
     # Up to three entries are due: for an interrupted span, for a new start, and for this span. A loop keeps
     # the compiled code to one copy of `_store`.
     for stage in range(3):
         if stage == 0:
-            due = span["steps"] > 0 and not (follows and _same(applied, choice))
+            due = span["steps"] > 0 and not (follows and same(applied, choice))
         elif stage == 1:
             due = not follows
             for sensor in range(len(point)):

@@ -9,13 +9,17 @@ import math
 from dynamatch.compiling import routine
 from dynamatch.learning.adaptive.replay import slot_of
 from dynamatch.learning.adaptive.state import MEMORY, State
+from dynamatch.learning.adaptive.values import same
 from dynamatch.learning.discounting import discount
 
 PROBES = 4
 LONGEST_HOLD = 200
 _PROBE_ENTRIES = 400
 _PROBE_ENTRIES_A_STREAM = 50
-_MOST_GROWTH = 6.0  # In one probe.
+_MOST_GROWTH = 12.0  # In one probe.
+_LEEWAY = 4.0  # How much further than the usual pace a quick or noisy sensor may move.
+_MOTION_OVER_NOISE = 3.0
+_BEND_OF_UNIT_NOISE = math.sqrt(12 / math.pi)
 _LEAST_DECISIONS = 25.0  # In an episode.
 _WHITE = 0.2  # The most that a muted sensor's readings are correlated.
 _LEAST_TO_MUTE = 100
@@ -26,43 +30,53 @@ def _measure(state: State, sensor: int) -> None:
     """Find a sensor's pace, and whether it is mere noise.
 
     White noise adds equally to the squared change over one transition and over two, while smooth motion adds
-    four times as much over two. So the difference measures motion alone.
+    four times as much over two. So their difference measures motion alone. While one action is held, motion
+    is nearly straight, so the bend in the readings measures noise alone.
     """
-    status, entries, points = state.status[0], state.memory.entries, state.memory.points
-    origin = points[slot_of(status["probe_start"]), sensor]
-    count = total = squares = once = twice = 0.0
+    status, memory = state.status[0], state.memory
+    origin = memory.points[slot_of(status["probe_start"]), sensor]
+    count = total = squares = once = twice = held = bends = 0.0
     for number in range(status["probe_start"], status["entries"]):
         last = slot_of(number)
-        middle = slot_of(entries[last]["previous"])
-        if entries[last]["steps"] > 0 and entries[middle]["steps"] > 0:
-            reading = points[last, sensor]
+        middle = slot_of(memory.entries[last]["previous"])
+        if memory.entries[last]["steps"] > 0 and memory.entries[middle]["steps"] > 0:
+            reading, between = memory.points[last, sensor], memory.points[middle, sensor]
+            first = memory.points[slot_of(memory.entries[middle]["previous"]), sensor]
             count += 1.0
             total += reading - origin
             squares += (reading - origin) ** 2
-            once += (reading - points[middle, sensor]) ** 2
-            twice += (reading - points[slot_of(entries[middle]["previous"]), sensor]) ** 2
-    variance, sense = squares - total * total / count, state.senses[sensor]
-    sense["mean"], sense["deviation"] = origin + total / count, math.sqrt(variance / count)
-    sense["pace"] = (
-        math.sqrt(max(twice - once, 0.02 * once) / 3.0 / variance) if 0.0 < once < variance else 0.0
-    )
+            once += (reading - between) ** 2
+            twice += (reading - first) ** 2
+            if same(memory.choices[last], memory.choices[middle]):
+                held += 1.0
+                bends += abs(reading - 2.0 * between + first)  # Not squared, so that impacts count little.
+    scatter, sense = squares - total * total / count, state.senses[sensor]
+    sense["mean"], sense["deviation"] = origin + total / count, math.sqrt(scatter / count)
+    noise = bends / max(held, 1.0) / _BEND_OF_UNIT_NOISE / sense["deviation"]
+    usual = state.recipe[0]["pace"]
+    ideal = min(_LEEWAY * usual, max(usual, _MOTION_OVER_NOISE * noise))
+    motion = math.sqrt(max(twice - once, 0.02 * once) / 3.0 / scatter)
+    sense["pace"] = motion / ideal if 0.0 < once < scatter else 0.0
     # White noise is as far from its last reading as from any other, which is twice the variance.
-    unrelated = max(abs(once - 2.0 * variance), abs(twice - 2.0 * variance)) < _WHITE * 2.0 * variance
+    unrelated = max(abs(once - 2.0 * scatter), abs(twice - 2.0 * scatter)) < _WHITE * 2.0 * scatter
     sense["muted"] = count >= _LEAST_TO_MUTE and unrelated
 
 
 @routine
-def _median_pace(state: State) -> float:
-    """The middle pace of the sensors that have one, or infinity."""
-    median = math.inf
+def _growth(state: State) -> float:
+    """How many times longer a transition should be, going by the middle two of the sensors that have a pace."""
+    slower, faster = 0.0, math.inf
     for sense in state.senses:
-        faster = moving = 0
+        below = above = moving = 0
         for other in state.senses:
-            faster += other["pace"] > sense["pace"]
             moving += other["pace"] > 0.0
-        if sense["pace"] > 0.0 and 2 * faster < moving:
-            median = min(median, sense["pace"])
-    return median
+            below += 0.0 < other["pace"] < sense["pace"]
+            above += other["pace"] > sense["pace"]
+        if sense["pace"] > 0.0 and 2 * below < moving:
+            slower = max(slower, sense["pace"])
+        if sense["pace"] > 0.0 and 2 * above < moving:
+            faster = min(faster, sense["pace"])
+    return min(1.0 / slower, _LEEWAY / faster) if slower > 0.0 else 0.0
 
 
 @routine
@@ -95,10 +109,10 @@ def probe(state: State) -> None:
         duration += entry["duration"]
     for sensor in range(len(state.senses)):
         _measure(state, sensor)
-    growth = min(_MOST_GROWTH, state.recipe[0]["pace"] / _median_pace(state))
+    growth = min(_MOST_GROWTH, _growth(state))
     longest = min(status["max_hold"], LONGEST_HOLD, status["steps"] / (_LEAST_DECISIONS * status["episodes"]))
     hold = max(1, int(min(longest, growth * steps / transitions)))
-    status["probes"] = status["probes"] - 1 if hold >= 2 * status["hold"] and growth > 3.0 else 0
+    status["probes"] = status["probes"] - 1 if hold >= 2 * status["hold"] else 0
     status["hold"], status["probe_start"] = hold, status["entries"]
     if status["derived"]:
         _set_time_constant(state, state.recipe[0]["horizon"] * hold * duration / steps)

@@ -103,7 +103,9 @@ def _reframe(state: State, cell: int) -> None:
                 deviation = math.sqrt(weight * variance + (1.0 - weight) * old * old)
             if state.senses[sensor]["muted"]:
                 deviation = 0.0
-            reframe(state.values, cell, sensor, row[sensor] + weight * shift, deviation)
+            reframe(
+                state.values, cell, sensor, row[sensor] + weight * shift, deviation, state.recipe[0]["decay"]
+            )
         alive += row[width + sensor] > 0.0
         slanted = sensors > 1 and uniform(state.random) < state.recipe[0]["slanted"]
         tallies[sensor, 0] = 2.0 * uniform(state.random) - 1.0

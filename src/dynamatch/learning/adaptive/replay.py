@@ -103,7 +103,7 @@ def _replay_stretch(state: State, number: int) -> int:
         if visited > 0 and transition["steps"] > 0:
             target = backup(transition["reward"], transition["discount"], transition["terminated"], later)
             error = target - taken - recipe["advantage"] * (best - taken)
-            value += recipe["trace"] * error
+            value += recipe["trace"] * error - recipe["caution"] * (best - taken)
             status["typical_error"] += _ERROR_SMOOTHING * (abs(error) - status["typical_error"])
             if not is_table(state):
                 if wants_samples(state):
@@ -111,9 +111,6 @@ def _replay_stretch(state: State, number: int) -> int:
                 if transition["fresh"]:
                     transition["fresh"] = False
                     witness(state, slot, memory.choices[arrival, status["surveys"] % heads], error)
-            if recipe["robust"] > 0 and not transition["terminated"]:
-                limit = recipe["robust"] * status["typical_error"]
-                error = min(limit, max(-limit, error))
             _update(state, slot, rows, arrival, error, 2.0 * taken_half - taken)
             if transition["advised"] and status["guidance"] > 0.0:
                 _imitate(state, slot, arrival)

@@ -82,10 +82,7 @@ SENSE = np.dtype(
     [
         ("mean", "f8"),
         ("deviation", "f8"),
-        (
-            "pace",
-            "f8",
-        ),  # How far it moves in a transition, in deviations; 0 if it is dead or too quick to tell.
+        ("pace", "f8"),  # Its move in a transition, over the ideal. 0 if it is dead or too quick to tell.
         ("counts", "f8", (GROUPS, QUARTERS)),  # See `muting`.
         ("sums", "f8", (GROUPS, QUARTERS)),
         ("squares", "f8", (GROUPS,)),

@@ -45,6 +45,15 @@ def row_size(sensors: int, levels: int) -> int:
 
 
 @routine
+def same(left: np.ndarray, right: np.ndarray) -> bool:
+    """Whether two points, or two choices, are equal."""
+    equal = True
+    for index in range(len(left)):
+        equal &= left[index] == right[index]
+    return equal
+
+
+@routine
 def rows_of(values: Values, cells: np.ndarray) -> tuple[int, ...]:
     """Where the cells' rows start in the table. Loops over a tuple are unrolled, and keep it in registers."""
     rows = values.roots
@@ -157,14 +166,15 @@ def greedy(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
 
 
 @routine
-def reframe(values: Values, cell: int, sensor: int, mean: float, deviation: float) -> None:
-    """Change how a cell measures one sensor, keeping its function the same within reach."""
+def reframe(values: Values, cell: int, sensor: int, mean: float, deviation: float, decay: float) -> None:
+    """Change how a cell measures one sensor. Within reach, and but for `decay`, its function stays."""
     row, width, levels = values.table[cell], values.z.shape[1], values.q.shape[1]
     shift = min(REACH, max(-REACH, (mean - row[sensor]) * row[width + sensor]))
-    stretch = row[width + sensor] * deviation
+    # Beyond the old reach, the old slope was never tested.
+    stretch = (1.0 - decay) * min(REACH, row[width + sensor] * deviation)
     for level in range(2 * width, 2 * width + levels):
         slope = level + (1 + sensor) * levels
         row[level] += row[slope] * shift
-        row[slope] *= min(stretch, REACH)  # Beyond the old reach, the old slope was never tested.
+        row[slope] *= stretch
     row[sensor] = mean
     row[width + sensor] = 1.0 / deviation if deviation > 0.0 else 0.0
