@@ -1,15 +1,17 @@
 """Drives a Simulator from inside the compiled loop."""
 
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from dynamatch.compiling import specialised
+from dynamatch.compiling import live_kernel, specialised
 from dynamatch.learning.core import Core
+from dynamatch.learning.drivers.addresses import function_address, generator_addresses
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode, explain
-from dynamatch.learning.drivers.loops import EPISODE, World, new_batch
+from dynamatch.learning.drivers.loops import EPISODE, Batch, World, begin_episode, new_batch
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
@@ -27,6 +29,17 @@ def runs_compiled(env: gymnasium.Env) -> bool:
     )
 
 
+@live_kernel
+def _begin_episode(world: World, reset: int, observe: int, rng: np.ndarray, batch: Batch) -> bool:
+    return begin_episode(world, reset, observe, rng, batch)
+
+
+@lru_cache(maxsize=1024)
+def _seeded(seed: int) -> Any:
+    """The generator's state after `env.reset(seed=seed)`. It is slow to derive, and races reuse seeds."""
+    return np.random.PCG64(seed).state
+
+
 class CompiledDriver(SingleDriver):
     """Returns to Python only between chunks, or for each step while a Python function has a say."""
 
@@ -34,23 +47,32 @@ class CompiledDriver(SingleDriver):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
-        self._simulator: Any = env.unwrapped
+        simulator: Any = env.unwrapped
+        self._simulator = simulator
+        self._reset, self._step, self._observe = (
+            function_address(simulator.functions[role]) for role in ("reset", "step", "observe")
+        )
+        self._bits = np.random.PCG64(0)
+        self._rng = generator_addresses(self._bits)
         self._kernels: dict[Any, Any] = {}
+        self._actions: Any = None  # Those that the world and the batch were made for.
         self._compiled_episode = False
 
     def effort(self, budget: int | None) -> float:
         return self._affordable_effort(_EFFORT, budget)
 
-    def practise(self, core: Core, steps: int) -> list[float]:
+    def practise(self, core: Core, steps: int, episodes: int = _EPISODES_AT_ONCE) -> list[float]:
+        """The compiled loop also stops once this many episodes have ended."""
         if core.guided:
             return super().practise(core, min(steps, SingleDriver.chunk))
         if self._seed is not None or not self._compiled_episode:
-            self._begin(core, self._seed)
+            self._begin(core, core.draw_seed() if self._seed is None else self._seed)
             self._seed, self._compiled_episode = None, True
         world = self._world._replace(max_steps=self.limit or NO_LIMIT_CUTOFF * core.hold)
-        totals = np.empty(_EPISODES_AT_ONCE)
-        roles = ("reset", "step", "observe")
-        taken, finished, sound = self._run(core.kernels.practise, core.state, world, roles, steps, totals)
+        totals = np.empty(episodes)
+        taken, finished, sound = self._run(
+            core.kernels.practise, core.state, world, self._reset, *self._stepping, steps, totals
+        )
         self.steps += taken
         if not sound:
             explain(self._batch, core.sensors)
@@ -60,41 +82,33 @@ class CompiledDriver(SingleDriver):
         if not isinstance(policy, Policy):
             return super().play(policy, seed, steps, time_constant)
         self._begin(policy, seed)
-        episode = self._world.episode[0]
-        while episode["steps"] < steps and not episode["ended"]:
-            before = int(episode["steps"])
-            chunk = min(16 * self.chunk, steps - before)
+        episode, length, ended = self._episode, 0, False
+        while length < steps and not ended:
+            chunk = min(16 * self.chunk, steps - length)
             sound = self._run(
-                policy.kernels.play, policy.data, self._world, ("step", "observe"), chunk, time_constant
+                policy.kernels.play, policy.data, self._world, *self._stepping, chunk, time_constant
             )
-            self.steps += int(episode["steps"]) - before
+            before, length, ended = length, int(episode["steps"]), bool(episode["ended"])
+            self.steps += length - before
             if not sound:
                 explain(self._batch, policy.sensors)
-        return [
-            Episode(
-                float(episode["payment"]),
-                float(episode["reward"]),
-                int(episode["steps"]),
-                bool(episode["ended"]),
-            )
-        ]
+        return [Episode(float(episode["payment"]), float(episode["reward"]), length, ended)]
 
-    def _begin(self, owner: Core | Policy, seed: int | None) -> None:
+    def _begin(self, owner: Core | Policy, seed: int) -> None:
         """Start an episode exactly as `env.reset(seed=seed)` does."""
-        self.env.reset(seed=seed)
-        self._world = World(
-            self._simulator.state, owner.actions.levels, np.zeros(1, EPISODE), self.limit or 2**62
-        )
-        self._world.episode["discount"] = 1.0
-        self._batch = new_batch(1, owner.actions.size, owner.sensors.limits)
-        self._batch.points[0] = self._simulator.point()
-        owner.sensors.check(self._batch.points)
-
-    def _run(self, kernel: Any, data: Any, world: World, roles: tuple[str, ...], *rest: Any) -> Any:
-        simulator = self._simulator
-        rest = (simulator.action_buffer, simulator.np_random, self._batch, *rest)
-        if kernel not in self._kernels:
-            self._kernels[kernel] = specialised(
-                kernel, data, world, *(simulator.kinds[role] for role in roles), *rest
+        if owner.actions is not self._actions:
+            simulator, self._actions = self._simulator, owner.actions
+            self._world = World(
+                simulator.state, owner.actions.levels, np.zeros(1, EPISODE), self.limit or 2**62
             )
-        return self._kernels[kernel](data, world, *(simulator.functions[role] for role in roles), *rest)
+            self._episode = self._world.episode[0]
+            self._batch = new_batch(1, owner.actions.size, owner.sensors.limits)
+            self._stepping = self._step, self._observe, simulator.action_buffer, self._rng, self._batch
+        self._bits.state = _seeded(seed)
+        if not self._run(_begin_episode, self._world, self._reset, self._observe, self._rng, self._batch):
+            owner.sensors.check(self._batch.points)
+
+    def _run(self, kernel: Any, *arguments: Any) -> Any:
+        if kernel not in self._kernels:
+            self._kernels[kernel] = specialised(kernel, *arguments)
+        return self._kernels[kernel](*arguments)

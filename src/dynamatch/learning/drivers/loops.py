@@ -18,6 +18,7 @@ from numba.extending import overload
 
 from dynamatch.compiling import inlined, routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
+from dynamatch.learning.drivers.addresses import NO_FUNCTION, call_observe, call_reset, call_step
 from dynamatch.learning.sensors import MAX_MAGNITUDE
 
 OUTCOME = np.dtype(
@@ -38,7 +39,7 @@ class Batch(NamedTuple):
 
 
 class World(NamedTuple):
-    """A simulator's arrays. Its functions are passed beside this."""
+    """A simulator's arrays. Its functions and generator are passed beside this: see `addresses`."""
 
     state: np.ndarray
     levels: np.ndarray  # What each choice means.
@@ -113,21 +114,31 @@ def choose(greedy: Callable, data: Any, points: np.ndarray, choices: np.ndarray,
 
 
 @routine
-def _read(world: World, observe: Callable | None, point: np.ndarray) -> None:
-    if observe is None:
+def _read(world: World, observe: int, point: np.ndarray) -> None:
+    if observe == NO_FUNCTION:
         _copy(world.state, point)
     else:
-        observe(world.state, point)
+        call_observe(observe, world.state, point)
+
+
+@routine
+def begin_episode(world: World, reset: int, observe: int, rng: Any, batch: Batch) -> bool:
+    """Reset a simulator, and return whether its first observation is sound."""
+    call_reset(reset, world.state, rng)
+    _read(world, observe, batch.points[0])
+    begin_span(world.episode[0])
+    world.episode[0]["ended"] = False
+    return readable(batch.points[0], batch.limits)
 
 
 def _apply_number(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
-    return step(world.state, int(world.levels[choice[0]]), rng)
+    return call_step(step, world.state, int(world.levels[0]) + choice[0], rng)
 
 
 def _apply_array(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
     for head in range(len(action)):
         action[head] = world.levels[choice[head]]
-    return step(world.state, action, rng)
+    return call_step(step, world.state, action, rng)
 
 
 def _apply(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
@@ -136,13 +147,11 @@ def _apply(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
 
 
 # Numba calls `_apply` with the arguments' types, and compiles the function that it returns.
-overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)
+overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)  # type: ignore[typeddict-unknown-key]
 
 
 @routine
-def _step(
-    world: World, step: Callable, observe: Callable | None, action: np.ndarray | None, rng: Any, batch: Batch
-) -> bool:
+def _step(world: World, step: int, observe: int, action: np.ndarray | None, rng: Any, batch: Batch) -> bool:
     """Step a simulator with the batch's choice, and return whether what came back is sound."""
     reward, terminated, duration = _apply(step, world, batch.choices[0], action, rng)
     _read(world, observe, batch.arrivals[0])
@@ -159,9 +168,9 @@ def practise(
     absorb: Callable,
     state: Any,
     world: World,
-    reset: Callable,
-    step: Callable,
-    observe: Callable | None,
+    reset: int,
+    step: int,
+    observe: int,
     action: np.ndarray | None,
     rng: Any,
     batch: Batch,
@@ -174,15 +183,12 @@ def practise(
     """
     point, choice, arrival, outcome = batch.points[0], batch.choices[0], batch.arrivals[0], batch.outcomes[0]
     episode = world.episode[0]
+    if action is None:
+        assert len(choice) == 1  # Once it knows this, the compiler drops every loop over heads.
     taken = finished = 0
     while taken < steps and finished < len(returns):
-        if episode["ended"]:
-            reset(world.state, rng)
-            _read(world, observe, point)
-            begin_span(episode)
-            episode["ended"] = False
-            if not readable(point, batch.limits):
-                return taken, finished, False
+        if episode["ended"] and not begin_episode(world, reset, observe, rng, batch):
+            return taken, finished, False
         decide(state, 0, point, choice, False)
         taken += 1
         if not _step(world, step, observe, action, rng, batch):
@@ -203,15 +209,15 @@ def play(
     greedy: Callable,
     data: Any,
     world: World,
-    step: Callable,
-    observe: Callable | None,
+    step: int,
+    observe: int,
     action: np.ndarray | None,
     rng: Any,
     batch: Batch,
     steps: int,
     time_constant: float,
 ) -> bool:
-    """Follow a policy on a simulator for `steps` at most, adding to `world.episode`. Return whether all was sound."""
+    """Follow a policy for `steps` at most, adding to `world.episode`. Return whether all was sound."""
     episode, outcome = world.episode[0], batch.outcomes[0]
     for _ in range(steps):
         greedy(data, batch.points[0], batch.choices[0])

@@ -1,0 +1,83 @@
+"""Calling a Simulator's functions from a kernel, by their addresses.
+
+Numba can pass functions and Generators into a kernel itself, but that costs as much as thousands of steps,
+which each episode of an evaluation would pay. Addresses are plain integers. Whoever hands them to a kernel
+keeps the objects alive.
+"""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numba import extending, types
+from numba.core import cgutils
+
+GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
+STEP_RESULT = types.Tuple((types.float64, types.boolean, types.float64))
+NO_FUNCTION = 0
+_intrinsic: Any = extending.intrinsic  # Its declared type wrongly keeps the first argument.
+_DRAWS = ("next_uint64", "next_uint32", "next_double")
+_GENERATOR_FIELDS = ("state", "state_address", *(f"fnptr_{draw}" for draw in _DRAWS))
+
+
+def function_address(dispatcher: Any) -> int:
+    """Where the machine code is of one of a Simulator's functions."""
+    if dispatcher is None:
+        return NO_FUNCTION
+    compiled = dispatcher.overloads[dispatcher.signatures[0]]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def generator_addresses(bits: np.random.BitGenerator) -> np.ndarray:
+    """Where a bit generator's state and functions are."""
+    interface = bits.ctypes
+    draws = [ctypes.cast(getattr(interface, draw), ctypes.c_void_p).value for draw in _DRAWS]
+    return np.array([interface.state_address, interface.state_address, *draws], np.uintp)
+
+
+def _generator(context: Any, builder: Any, kind: Any, addresses: Any) -> Any:
+    """A Generator as Numba lays it out. It has no owner, so no references are counted."""
+    generator = cgutils.create_struct_proxy(GENERATOR)(context, builder)
+    bits_kind = context.data_model_manager[GENERATOR].get_member_fe_type("bit_generator")
+    bits = cgutils.create_struct_proxy(bits_kind)(context, builder)
+    data = context.make_array(kind)(context, builder, addresses).data
+    for index, field in enumerate(_GENERATOR_FIELDS):
+        setattr(bits, field, builder.load(cgutils.gep_inbounds(builder, data, index)))
+    generator.bit_generator = bits._getvalue()
+    return generator._getvalue()
+
+
+def _call(context: Any, builder: Any, address: Any, signature: Any, arguments: list[Any]) -> Any:
+    """Call by Numba's own convention, so that an exception reaches Python."""
+    convention, result_kind, kinds = context.call_conv, signature.return_type, signature.args
+    function = builder.inttoptr(address, convention.get_function_type(result_kind, kinds).as_pointer())
+    status, result = convention.call_function(builder, function, result_kind, kinds, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
+
+
+@_intrinsic
+def call_reset(typing: Any, address: Any, state: Any, rng: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [values[1], _generator(context, builder, rng, values[2])]
+        return _call(context, builder, values[0], types.none(state, GENERATOR), arguments)
+
+    return types.none(address, state, rng), build
+
+
+@_intrinsic
+def call_step(typing: Any, address: Any, state: Any, action: Any, rng: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [values[1], values[2], _generator(context, builder, rng, values[3])]
+        return _call(context, builder, values[0], STEP_RESULT(state, action, GENERATOR), arguments)
+
+    return STEP_RESULT(address, state, action, rng), build
+
+
+@_intrinsic
+def call_observe(typing: Any, address: Any, state: Any, out: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(context, builder, values[0], types.none(state, out), list(values[1:]))
+
+    return types.none(address, state, out), build
