@@ -1,0 +1,142 @@
+"""Steps per CPU second of `GridAgent` on a Simulator, against gymnax with grid Q-learning inside `lax.scan`.
+
+Both sides run one env, with the same physics, grid, step size and exploration. gymnax updates at every step,
+as `GridAgent` does with `max_hold=1`. The time for `GridAgent` is all of `learn`, with its evaluations.
+"""
+
+import argparse
+import math
+import os
+import statistics
+import time
+from functools import partial
+
+import numpy as np
+from gymnasium import spaces
+
+import dynamatch as dm
+
+LEARNING_RATE, EXPLORATION, DISCOUNT = 0.2, 0.05, 0.99
+# Without this, XLA runs the loop seven times slower.
+XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=10000000"
+
+
+def reset_car(state, rng):
+    state[0], state[1] = rng.uniform(-0.6, -0.4), 0.0
+
+
+def step_car(state, action, rng):
+    speed = min(max(state[1] + (action - 1) * 0.001 - 0.0025 * math.cos(3 * state[0]), -0.07), 0.07)
+    state[0] = min(max(state[0] + speed, -1.2), 0.6)
+    state[1] = 0.0 if state[0] == -1.2 and speed < 0 else speed
+    return -1.0, state[0] >= 0.5 and speed >= 0, 1.0
+
+
+def reset_pole(state, rng):
+    for index in range(4):
+        state[index] = rng.uniform(-0.05, 0.05)
+
+
+def step_pole(state, action, rng):
+    sine, cosine = math.sin(state[2]), math.cos(state[2])
+    push = ((10.0 if action == 1 else -10.0) + 0.05 * state[3] ** 2 * sine) / 1.1
+    spin = (9.8 * sine - cosine * push) / (0.5 * (4 / 3 - 0.1 * cosine**2 / 1.1))
+    state[0] += 0.02 * state[1]
+    state[1] += 0.02 * (push - 0.05 * spin * cosine / 1.1)
+    state[2] += 0.02 * state[3]
+    state[3] += 0.02 * spin
+    return 1.0, abs(state[0]) > 2.4 or abs(state[2]) > math.radians(12), 1.0
+
+
+# The functions, the grid's bounds and divisions, the number of actions, and the step limit.
+TASKS = {
+    "MountainCar-v0": (reset_car, step_car, [[-1.2, -0.07], [0.6, 0.07]], 32, 3, 200),
+    "CartPole-v1": (reset_pole, step_pole, [[-2.4, -3, -0.21, -3.5], [2.4, 3, 0.21, 3.5]], 12, 2, 500),
+}
+
+
+def simulator(name):
+    reset, step, bounds, _, actions, limit = TASKS[name]
+    observations = spaces.Box(*np.array(bounds), dtype=np.float64)
+    return dm.Simulator(reset, step, observations, spaces.Discrete(actions), max_steps=limit)
+
+
+def run_ours(env, divisions, steps, seed, **options):
+    """Learn, and return the steps taken and the mean return of the latest practice."""
+    options |= {"learning_rate": LEARNING_RATE, "exploration": EXPLORATION, "seed": seed}
+    run = dm.GridAgent(env.observation_space, env.action_space, divisions, **options).learn(env, steps).run
+    return run.steps, run.history[-1].practice_return
+
+
+def peer(name, steps):
+    """A function like `run_ours`, of the seed."""
+    import gymnax
+    import jax
+    import jax.numpy as jnp
+
+    _, _, bounds, divisions, actions, _ = TASKS[name]
+    env, params = gymnax.make(name)
+    low, high = jnp.array(bounds)
+    strides = divisions ** jnp.arange(len(low))
+
+    def cell_of(observation):
+        indices = ((observation - low) / (high - low) * divisions).astype(int)
+        return jnp.clip(indices, 0, divisions - 1) @ strides
+
+    def step(carry, draws):
+        (q, cell, state, total, recent), (key, chance, random_action) = carry, draws
+        action = jnp.where(chance < EXPLORATION, random_action, q[cell].argmax())
+        observation, state, reward, terminated, truncated, _ = env.step(key, state, action, params)
+        arrival, ended = cell_of(observation), terminated | truncated
+        target = reward + DISCOUNT * jnp.where(terminated, 0.0, q[arrival].max())
+        q = q.at[cell, action].add(LEARNING_RATE * (target - q[cell, action]))
+        recent = jnp.where(ended, 0.95 * recent + 0.05 * (total + reward), recent)
+        return (q, arrival, state, jnp.where(ended, 0.0, total + reward), recent), None
+
+    @jax.jit
+    def learn(seed):
+        first, *keys = jax.random.split(jax.random.key(seed), 4)
+        observation, state = env.reset(first, params)
+        draws = (
+            jax.random.split(keys[0], steps),
+            jax.random.uniform(keys[1], (steps,)),
+            jax.random.randint(keys[2], (steps,), 0, actions),
+        )
+        start = jnp.zeros((divisions ** len(low), actions)), cell_of(observation), state, 0.0, 0.0
+        return jax.lax.scan(step, start, draws)[0][-1]
+
+    return lambda seed: (steps, float(learn(seed)))
+
+
+def timed(run, seed):
+    start = time.process_time()
+    steps, practice_return = run(seed)
+    return steps / (time.process_time() - start), practice_return
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--seeds", type=int, default=5)
+    arguments = parser.parse_args()
+    os.environ["XLA_FLAGS"] = XLA_FLAGS
+    print(f"{'task':16}{'learner':24}{'M steps/s':>10}{'x gymnax':>10}{'practice return':>17}")
+    for name, (_, _, _, divisions, _, _) in TASKS.items():
+        ours = partial(run_ours, simulator(name), divisions, arguments.steps)
+        runs = {
+            "gymnax": peer(name, arguments.steps),
+            "GridAgent": ours,
+            "GridAgent, max_hold=1": partial(ours, max_hold=1),
+        }
+        # The learners take turns, so that they meet the same load. The first round compiles, and is dropped.
+        rounds = [
+            {label: timed(run, seed) for label, run in runs.items()} for seed in range(1 + arguments.seeds)
+        ]
+        for label in runs:
+            rows = [(*each[label], each[label][0] / each["gymnax"][0]) for each in rounds[1:]]
+            rate, practice_return, ratio = map(statistics.median, zip(*rows, strict=True))
+            print(f"{name:16}{label:24}{rate / 1e6:10.1f}{ratio:10.1f}{practice_return:17.0f}")
+
+
+if __name__ == "__main__":
+    main()

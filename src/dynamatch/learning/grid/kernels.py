@@ -1,0 +1,60 @@
+"""The shared loops, compiled with this learner's routines."""
+
+from typing import Any
+
+import numpy as np
+
+from dynamatch.compiling import kernel, live_kernel
+from dynamatch.learning.drivers import loops
+from dynamatch.learning.grid.method import State, absorb, catch_up, decide
+from dynamatch.learning.grid.table import Table, greedy
+from dynamatch.learning.references import reference
+
+
+@live_kernel
+def turn(state: State, batch: loops.Batch, orders: int) -> bool:
+    for stream in range(len(batch.points)):
+        if loops.readable(batch.points[stream], batch.limits):
+            catch_up(reference(state), stream, batch.points[stream])
+    return loops.turn(decide, absorb, reference(state), batch, orders)
+
+
+@kernel
+def practise(
+    state: State,
+    world: loops.World,
+    reset: Any,
+    step: Any,
+    observe: Any,
+    action: Any,
+    rng: Any,
+    batch: loops.Batch,
+    steps: int,
+    returns: np.ndarray,
+) -> tuple[int, int, bool]:
+    catch_up(reference(state), 0, batch.points[0])
+    return loops.practise(
+        decide, absorb, reference(state), world, reset, step, observe, action, rng, batch, steps, returns
+    )
+
+
+@live_kernel
+def choose(table: Table, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
+    return loops.choose(greedy, reference(table), points, choices, limits)
+
+
+@live_kernel
+def play(
+    table: Table,
+    world: loops.World,
+    step: Any,
+    observe: Any,
+    action: Any,
+    rng: Any,
+    batch: loops.Batch,
+    steps: int,
+    time_constant: float,
+) -> bool:
+    return loops.play(
+        greedy, reference(table), world, step, observe, action, rng, batch, steps, time_constant
+    )
