@@ -102,3 +102,34 @@ def lookahead(
         experiment = plan.run(bar.update)
     settled = {name: outcome.shares.tolist() for name, outcome in experiment.sweep().items()}
     _publish(folder, lookahead_report(experiment), as_json, {"seeds": seeds, "settled": settled})
+
+
+@command.command()
+@_shared_options(seeds=60)
+@click.option("--trials", type=int, help="Trials in a run.  [default: 2000]")
+@click.option("--refine-at", type=int, help="Refine after this trial.  [default: a tenth of the trials]")
+@click.option("--divisions", type=int, help="Parts of each axis in the coarse grid.  [default: 4]")
+@click.option("--halvings", type=int, help="Halvings from the coarse grid to the fine one.  [default: 2]")
+@click.option("--time-constant", type=float, help="T, in seconds.  [default: 10]")
+@click.option("--discount", type=float, help="gamma, for the arm with a fixed discount.  [default: 0.9]")
+@click.option("--learning-rate", type=float, help="alpha.  [default: 0.85]")
+@click.option("--exploration", type=float, help="The chance of a random action.  [default: 0.05]")
+@click.option("--max-hold", type=int, help="The most 0.1 s steps that an action is held.  [default: 30]")
+@click.option("--spread", type=float, help="The size of the start regions, up to 1.  [default: 0.15]")
+def soccer(folder: Path, seeds: int, seed: int, as_json: bool, **given: Any) -> None:
+    """Kawamura et al.: a robot learns to score while its grid is refined.
+
+    Runs the paper's three arms, two controls and the default agent, and writes index.html, figures and CSV
+    files.
+    """
+    from dynamatch.papers.soccer.experiment import ARMS, Setup, choose_seeds, run_experiment
+    from dynamatch.reports.soccer import soccer_report
+
+    changes = {name: value for name, value in given.items() if value is not None}
+    setup = Setup(**{"refine_at": max(1, changes.get("trials", Setup.trials) // 10)} | changes)
+    chosen = choose_seeds(setup, seeds, seed)
+    _prepare(folder)
+    with progress_bar(len(ARMS) * seeds, "runs") as bar:
+        experiment = run_experiment(setup, chosen, bar.update)
+    success = {arm: outcome.scored.mean(axis=0).tolist() for arm, outcome in experiment.outcomes.items()}
+    _publish(folder, soccer_report(experiment), as_json, {"seeds": seeds, "success": success})

@@ -1,0 +1,1 @@
+"""Kawamura et al.: a robot goes on learning to score while its state space is refined."""
