@@ -95,7 +95,9 @@ def compare(title, shapes):
         drifts, problems = zip(*family(shapes, FIRST_SEED, repeats=2, draw=draw), strict=True)
         runs = [run_matcher(problem, draw) for problem in problems]
         ours.append(list(map(regret, problems, runs)))
-        misses += map(miss_share, problems, runs)
+        misses += [
+            miss_share(*pair) for pair in zip(problems, runs, strict=True) if pair[0].least_missed < 0.01
+        ]
         pairs = list(itertools.product(DISCOUNTS, BONUSES))
         discounted.append(
             [[regret(each, run_discounted_ucb(each.charged, *pair)) for pair in pairs] for each in problems]
@@ -104,7 +106,7 @@ def compare(title, shapes):
         [[regret(each, run_river(each, policy)) for policy in river_policies()] for each in problems]
     )
     ours, discounted = np.mean(ours, axis=0), np.mean(discounted, axis=0)
-    print(f"{title}: {len(problems)} problems; the worst run missed {max(misses):.1%} of deadlines")
+    print(f"{title}: {len(problems)} problems; where a setting fits, the worst run missed {max(misses):.1%}")
     print("drift     Matcher   D-UCB tuned once (ratio)   tuned per problem (ratio)   river's best (ratio)")
     for drift in (*DRIFTS, "all"):
         rows = np.array([drift in (each, "all") for each in drifts])

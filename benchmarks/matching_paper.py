@@ -44,7 +44,7 @@ def _scratch(seed):
     return np.empty((LOOKAHEADS, 4)), random_state(seed), np.empty((Setup().scene.frames + 1, 4))
 
 
-def main(seeds=range(10_000, 10_500)):
+def main(seeds=range(20_000, 21_000)):
     for limit in (255, 355):
         ours, theirs = (
             np.array([run(limit, name, seed) for seed in seeds]) for name in ("bayesian", "paper")

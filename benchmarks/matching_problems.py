@@ -71,6 +71,7 @@ class Problem(NamedTuple):
     deadline: float | None
     costs: np.ndarray  # What each setting would be seen to cost,
     times: np.ndarray  # and to take.
+    least_missed: float  # The share of deadlines that even the quickest setting would miss.
     charged: np.ndarray  # The cost seen, plus the penalty if the deadline was missed.
     regrets: np.ndarray  # The expected charged cost, above that of the best setting within the miss rate.
 
@@ -104,6 +105,7 @@ def make(shape, grid, drift, timed, seed, draw=0, trials=TRIALS):
         deadline if timed else None,
         costs,
         times,
+        miss_chances.min(axis=1).mean(),
         costs + (times > deadline),
         expected - np.where(within_rate, expected, np.inf).min(axis=1, keepdims=True),
     )

@@ -18,8 +18,8 @@ import dynamatch as dm
 
 KNOBS = {"horizon": [4, 6, 9, 13, 18, 25, 35, 50], "iterations": [5, 8, 12, 20, 30, 50, 80, 120]}
 PERIOD, TICKS = 0.2, 60  # One trial is one move, of 60 ticks.
-MASSES, MAX_FORCE, MAX_SPEED = 4, 1.0, 1.0
-STATE_WEIGHTS = np.r_[np.ones(MASSES), np.full(MASSES, 0.05)]
+MASSES, MAX_FORCE, MAX_SPEED = 4, 1.5, 2.0
+STATE_WEIGHTS = np.r_[np.ones(MASSES), np.zeros(MASSES)]  # Only the positions are scored.
 
 
 def plant():
@@ -96,7 +96,8 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
 
     rng = np.random.default_rng(0)
-    matcher = dm.Matcher(KNOBS, deadline=measure_deadline(), miss_rate=0.05, seed=0)
+    # A busy desktop interrupts several ticks in a hundred whatever the settings, hence the generous rate.
+    matcher = dm.Matcher(KNOBS, deadline=measure_deadline(), miss_rate=0.1, seed=0)
     for loaded in (False, True):
         for _ in range(options.trials // 2):
             trial = matcher.ask()

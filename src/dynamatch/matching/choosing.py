@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.evidence import context_effect
 from dynamatch.matching.state import (
     BOUND,
@@ -86,7 +86,7 @@ def set_bounds(state: State, node: int, first: int, end: int) -> None:
         beliefs[BOUND, setting] = beliefs[MEAN, setting] - optimism * math.sqrt(variance)
 
 
-@routine
+@inlined
 def _explore(state: State, node: int, context: np.ndarray) -> int:
     surface, headroom = state.surfaces[node], _headroom(state, context)
     # In a small grid every setting is checked again from time to time. A large one can only be sampled.
@@ -120,7 +120,8 @@ def _cheapest(state: State, node: int, headroom: float, probing: bool) -> int:
             if _tail(times, setting, daring) + caution * times[BOUND, setting] > headroom:
                 continue
             spread = math.sqrt(2.0 * (times[VARIANCE, setting] + state.weights[TIME, NOISE]))
-            bound += _MISS_COST * 0.5 * math.erfc((headroom - times[MEAN, setting]) / spread)
+            margin = (headroom - times[MEAN, setting]) / spread
+            bound += _MISS_COST * 0.5 * math.erfc(margin) if margin < 2.5 else 0.0
         if bound < lowest:
             chosen, lowest = setting, bound
     return chosen
@@ -170,7 +171,7 @@ def _tail(times: np.ndarray, setting: int, daring: float) -> float:
     return times[MEAN, setting] + times[BOUND, setting] - daring * math.sqrt(times[VARIANCE, setting])
 
 
-@routine
+@inlined
 def _headroom(state: State, context: np.ndarray) -> float:
     """The deadline, in the unit of the time surface."""
     surface = state.surfaces[TIME]

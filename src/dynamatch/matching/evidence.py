@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.stages import stage
 from dynamatch.matching.state import COST, TIME, State
@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     members: np.ndarray  # MEMBER: each reading, less its level and the context's effect
 
 
-@routine
+@inlined
 def squash(value: float) -> float:
     """Bend extreme costs towards a limit, so that one terrible setting cannot drown out the good ones."""
     if abs(value) <= _KNEE:
@@ -57,7 +57,7 @@ def squash(value: float) -> float:
     return math.copysign(CEILING - reach / (1.0 + (abs(value) - _KNEE) / reach), value)
 
 
-@routine
+@inlined
 def context_effect(slopes: np.ndarray, node: int, context: np.ndarray) -> float:
     """What a context adds to the readings of every setting alike."""
     effect = 0.0
@@ -189,7 +189,8 @@ def _charge_for_failures(groups: np.ndarray) -> None:
     for group in groups:
         bad = count = 0
         for other in groups:
-            if all_bad and other["setting"] == group["setting"] and other["changes"] == group["changes"]:
+            alike = all_bad and other["setting"] == group["setting"] and other["changes"] == group["changes"]
+            if alike and other["age"] <= 8.0 * group["age"] + 60.0:  # Old failures are forgiven.
                 bad, count = bad + other["bad"], count + other["count"]
         if bad and group["kept"]:
             expected = count * max(1, all_bad - bad + 1) / max(15, all_count - count + 15)

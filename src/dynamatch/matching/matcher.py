@@ -86,9 +86,10 @@ class Matcher:
         self._features: int | None = None  # Settled by the first ask.
         self._latest = _NO_CONTEXT
         self._paper = paper = PaperSearch(len(grid.settings)) if strategy == "paper" else None
-        self._choose, self._record, self._recommend = (
+        operations: tuple[Any, Any, Any] = (
             (paper.choose, paper.record, paper.recommend) if paper else _entry_points(deadline is not None)
         )
+        self._choose, self._record, self._recommend = operations
 
     def ask(self, context: Any = None) -> Trial:
         """The settings to run next. `context` is a list of numbers, such as speed and curvature."""

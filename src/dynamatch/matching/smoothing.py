@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.stages import stage
 from dynamatch.matching.state import (
     BROAD,
@@ -47,13 +47,13 @@ _DOUBTFUL = 2.5  # Deviations above what the other groups predict.
 _TRUSTED_GROWTH = 0.06
 
 
-@routine
+@inlined
 def noise_variance(weights: np.ndarray, node: int, value: float) -> float:
     """The variance of one reading. Worse settings are often noisier."""
     return weights[node, NOISE] + weights[node, NOISE_GROWTH] * max(0.0, value) ** 2
 
 
-@routine
+@inlined
 def trusted_noise(weights: np.ndarray, node: int, value: float) -> float:
     """The variance that a reading is weighed by.
 
@@ -87,7 +87,7 @@ def smooth(state: State, node: int, groups: np.ndarray) -> None:
             return
 
 
-@routine
+@inlined
 def _usual(state: State, node: int, source: int) -> float:
     if source == CHANGE:
         return max(state.surfaces[node]["change_size"], 1e-3)
@@ -150,7 +150,7 @@ def _compare(points: np.ndarray, one: int, others: np.ndarray, count: int, parts
         fixed[other] += _COMMON * (1.0 + min(points[_JUMPS, one], others[_JUMPS, other]))
 
 
-@routine
+@inlined
 def _combine(parts: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray) -> None:
     for other in range(count):
         out[other] = parts[NOISE_GROWTH, other]

@@ -39,7 +39,7 @@ def results(grid: Grid, state: State, context: np.ndarray) -> list[Result]:
         missed = trials["misses"][own].sum() / trials["ticks"][own].sum()
         cost = float(np.median(costs["value"][own]))
         settings = dict(grid.settings[setting])
-        found.append(Result(settings, int(own.sum()), cost, float(np.exp(log_time)), float(missed)))
+        found.append(Result(settings, int(own.sum()), cost, math.exp(min(log_time, 700.0)), float(missed)))
     return sorted(found, key=lambda result: result.cost)
 
 

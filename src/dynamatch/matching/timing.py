@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.stages import stage
@@ -15,7 +15,7 @@ _REACH = 5.0  # The histograms cover ticks up to e^5 times the usual, most finel
 _SHORTEST = 1e-9  # Seconds. A coarse clock can read zero.
 
 
-@routine
+@inlined
 def _stride(ticks: int, miss_rate: float) -> int:
     """How many ticks each kept one stands for, so that they reach well past the quantile that matters."""
     return max(1, min(math.ceil(2.5 * miss_rate * ticks / TAIL), ticks // TAIL))
@@ -99,12 +99,12 @@ def _histograms(state: State, evidence: Evidence) -> np.ndarray:
     return histograms
 
 
-@routine
+@inlined
 def _bin(excess: float) -> int:
     return math.ceil(_BINS * math.sqrt(min(excess / _REACH, 0.97))) if excess > 0.0 else 0
 
 
-@routine
+@inlined
 def _edge(step: int) -> float:
     """The upper edge of a bin. The first holds every tick at or below the mean."""
     return _REACH * (step / _BINS) ** 2

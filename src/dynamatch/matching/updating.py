@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.changes import mark_change, watch
 from dynamatch.matching.choosing import set_bounds
 from dynamatch.matching.contexts import review
@@ -19,7 +19,7 @@ from dynamatch.matching.state import COST, MAX_CREDIT, MEAN, PENDING, TIME, TRIE
 from dynamatch.matching.timing import fit_tails, note_ticks
 from dynamatch.partition.trees import locate
 
-_FIT_EVERY = 100  # Trials that pay for one fit, in the long run.
+_FIT_EVERY = 200  # Trials that pay for one fit, in the long run.
 _ENOUGH_NEWS = 0.3  # The first trial of an unknown setting brings about 1.
 _LARGEST_COST = 1e150  # Beyond this, sums could overflow.
 
@@ -75,7 +75,7 @@ def remember(state: State, setting: int, context: np.ndarray, cost: float, ticks
     return slot
 
 
-@routine
+@inlined
 def _observe(state: State, node: int, setting: int, reading: float) -> None:
     """Look for a change, and move one setting's belief by a Kalman step."""
     surface, beliefs = state.surfaces[node], state.beliefs[node]
@@ -95,20 +95,25 @@ def _observe(state: State, node: int, setting: int, reading: float) -> None:
     if onset >= 0:
         mark_change(state, node, onset, value - mean)
     surface["last_error"] = value - mean
-    gain, limit = variance / (variance + trusted_noise(state.weights, node, mean)), 3.0 * math.sqrt(spread)
+    # Noise is judged at the lower of the two, so a setting that was bad and now does well is tried again.
+    gain = variance / (variance + trusted_noise(state.weights, node, min(mean, value)))
+    limit = 3.0 * math.sqrt(spread)
     beliefs[MEAN, setting] += gain * min(max(error, -limit), limit)
     beliefs[VARIANCE, setting] *= 1.0 - gain
-    surface["news"] += gain**2 + 0.2 * (abs(error) > limit) + (onset >= 0)
+    # Tiny corrections are no news, or a loop without noise would spend all its fits on them.
+    surface["news"] += (
+        gain**2 * variance / (variance + 1e-4) + 0.2 * (abs(error) > limit + 0.02) + (onset >= 0)
+    )
     if node != TIME:
         beliefs[PENDING, setting] = max(0.0, beliefs[PENDING, setting] - 1.0)
         set_bounds(state, node, setting, setting + 1)
 
 
-@routine
+@inlined
 def _is_due(surface: np.void) -> bool:
     """Whether it has learned enough since its last fit, and can afford another."""
-    overdue = surface["unfitted"] > min(surface["trials"] // 4, 3 * _FIT_EVERY)
-    return (overdue or surface["news"] > _ENOUGH_NEWS) and surface["credit"] >= 1.0
+    overdue = surface["unfitted"] > min(surface["trials"] // 4, 2 * _FIT_EVERY)
+    return (overdue | (surface["news"] > _ENOUGH_NEWS)) & (surface["credit"] >= 1.0)
 
 
 @live_kernel
