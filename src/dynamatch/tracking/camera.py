@@ -99,7 +99,9 @@ def per_axis(name: str, value: Any) -> Pair:
 def _travel(value: Any) -> tuple[Pair, Pair]:
     try:
         (left, right), (bottom, top) = np.asarray(value, float).tolist()
-        if all(low <= high and low < LARGEST and high > -LARGEST for low, high in ((left, right), (bottom, top))):
+        if all(
+            low <= high and low < LARGEST and high > -LARGEST for low, high in ((left, right), (bottom, top))
+        ):
             return (float(left), float(right)), (float(bottom), float(top))
     except (TypeError, ValueError):
         pass

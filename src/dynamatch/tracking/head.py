@@ -80,7 +80,7 @@ def position_at(head: np.void, axis: int, time: float) -> float:
 
 @routine
 def _carry(head: np.void, axis: int, until: float) -> tuple[float, float]:
-    """The position at `until` of a head that goes to each goal and stops, and of one that holds each velocity.
+    """Where two heads are at `until`: one goes to each goal and stops, and one holds each velocity.
 
     They differ after a knock or a late frame, and assuming the wrong one makes a delayed loop ring.
     """
@@ -137,7 +137,9 @@ def issue(head: np.void, start: float, origin: tuple[float, float], wanted: tupl
     last, slot = head["issued"] % QUEUE, (head["issued"] + 1) % QUEUE
     elapsed = since_last_command(head, start)
     for axis in range(2):
-        lowest, highest = allowed_velocities(head, axis, origin[axis], head["velocities"][last, axis], elapsed)
+        lowest, highest = allowed_velocities(
+            head, axis, origin[axis], head["velocities"][last, axis], elapsed
+        )
         velocity = clamp(0.0 if math.isnan(wanted[axis]) else wanted[axis], lowest, highest)
         goal = origin[axis] + velocity * head["period"]
         jitter = min(0.02 * head["view"][axis], head["speed"][axis] * head["period"])

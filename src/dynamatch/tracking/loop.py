@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import kernel, routine
-from dynamatch.tracking.attention import ATTENTION, COASTING, attend
+from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.tracking.attention import ATTENTION, COASTING, FOLLOWING, attend
 from dynamatch.tracking.dead_band import DEAD_BAND, holds
 from dynamatch.tracking.forecasting.forecaster import FORECASTER, observe, predict
 from dynamatch.tracking.forecasting.screening import SCREEN, admit
@@ -14,6 +14,7 @@ from dynamatch.tracking.head import (
     QUEUE,
     allowed_velocities,
     clamp,
+    in_view,
     issue,
     locate,
     place_head,
@@ -24,6 +25,7 @@ from dynamatch.tracking.planner import PLAN, Limits, lay_knots, solve
 from dynamatch.tracking.rehearsal import REHEARSAL, compare
 
 REAL, REHEARSED = 0, 1
+TIME, DELAY, TARGET, CAMERA, COLUMNS = 0, 1, 2, 4, 6  # Of a row of frames.
 _MARGIN = 0.4  # Of the view: the planner starts to mind the edge a little before reaching it.
 
 LOOP = np.dtype(
@@ -44,34 +46,47 @@ LOOP = np.dtype(
 )
 
 
-@kernel
-def run_frame(
-    loops: np.ndarray,
-    ring: np.ndarray,
-    time: float,
-    delay: float,
-    offset_x: float,
-    offset_y: float,
-    camera_x: float,
-    camera_y: float,
+@live_kernel
+def run_frames(
+    loops: np.ndarray, ring: np.ndarray, frames: np.ndarray, simulated: bool
 ) -> tuple[float, float, float, float, int]:
-    """The goal, velocity and state for a command that starts `delay` after `time`. NaN means unknown."""
-    loop = loops[0]
-    head, forecaster = loop["head"], loop["forecaster"]
-    if head["issued"] == 0:
-        _begin(loop, time, camera_x, camera_y)
-    time -= loop["epoch"]
-    frame, elapsed = time / head["period"], (time - head["time"]) / head["period"]
-    locate(head, time, camera_x, camera_y)
-    target = head["position"][0] + offset_x, head["position"][1] + offset_y
-    admitted = 0 if math.isnan(offset_x) else _learn(loop, ring, frame, target)
-    state = attend(loop["attention"], forecaster, head, frame, elapsed, target[0], target[1])
-    if loop["rehearsing"] and state <= COASTING:
-        believed = target if admitted else (predict(forecaster, frame, 0), predict(forecaster, frame, 1))
-        compare(loop["rehearsal"], head, believed[0], believed[1])
-    _command(loop, state, time + delay, target if admitted else (math.nan, math.nan))
+    """Run each row of `frames`, and return the last command's goal, velocity and state.
+
+    A row is the capture time, the delay until its command starts, the target's offset, and the camera's
+    position, with NaN for what is unknown. If `simulated`, a row holds the target's own position in place
+    of an offset, and the camera's is filled in. One kernel serves both uses, to be compiled only once.
+    """
+    loop, state = loops[0], FOLLOWING
+    head, forecaster, screen = loop["head"], loop["forecaster"], loop["screen"]
+    for row in range(len(frames)):
+        if head["issued"] == 0:
+            _begin(loop, frames[row, TIME], frames[row, CAMERA], frames[row, CAMERA + 1])
+        time = frames[row, TIME] - loop["epoch"]
+        frame, elapsed = time / head["period"], (time - head["time"]) / head["period"]
+        locate(head, time, frames[row, CAMERA], frames[row, CAMERA + 1])
+        target = _sighting(head, frames, row, simulated)
+        expected = predict(forecaster, frame, 0), predict(forecaster, frame, 1)
+        admitted = 0 if math.isnan(target[0]) else admit(screen, forecaster, frame, target, expected)
+        for left in range(admitted, 0, -1):
+            held_back = screen["time"], screen["position"][0], screen["position"][1]
+            then, x, y = held_back if left == 2 else (frame, target[0], target[1])
+            observe(forecaster, ring, then, x, y)
+        state = attend(loop["attention"], forecaster, head, frame, elapsed, target, expected)
+        if loop["rehearsing"] and state <= COASTING:
+            compare(loop["rehearsal"], head, target if admitted else expected)
+        _command(loop, state, time + frames[row, DELAY], target if admitted else (math.nan, math.nan))
     slot, goals, velocities = head["issued"] % QUEUE, head["goals"], head["velocities"]
     return goals[slot, 0], goals[slot, 1], velocities[slot, 0], velocities[slot, 1], state
+
+
+@routine
+def _sighting(head: np.void, frames: np.ndarray, row: int, simulated: bool) -> tuple[float, float]:
+    """Where this frame shows the target to be, or NaN."""
+    x, y, camera = frames[row, TARGET], frames[row, TARGET + 1], head["position"]
+    if not simulated:
+        return camera[0] + x, camera[1] + y
+    frames[row, CAMERA], frames[row, CAMERA + 1] = camera[0], camera[1]
+    return (x, y) if in_view(head, x - camera[0], y - camera[1]) else (math.nan, math.nan)
 
 
 @routine
@@ -86,22 +101,10 @@ def _begin(loop: np.void, time: float, x: float, y: float) -> None:
     for axis in range(2):
         if homeless:
             attention["home"][axis] = head["position"][axis]
-        attention["last_place"][axis] = attention["home"][axis]
+        attention["last_place"][axis] = loop["forecaster"]["path"][0, axis] = attention["home"][axis]
 
 
-@routine
-def _learn(loop: np.void, ring: np.ndarray, frame: float, target: tuple[float, float]) -> int:
-    """Pass a sighting through the screen to the forecaster. Returns how many sightings got through."""
-    screen = loop["screen"]
-    admitted = admit(screen, loop["forecaster"], frame, target[0], target[1])
-    for left in range(admitted, 0, -1):
-        held_back = screen["time"], screen["position"][0], screen["position"][1]
-        time, x, y = held_back if left == 2 else (frame, target[0], target[1])
-        observe(loop["forecaster"], ring, time, x, y)
-    return admitted
-
-
-@routine
+@inlined
 def _command(loop: np.void, state: int, start: float, sighting: tuple[float, float]) -> None:
     """Plan for the real camera, and for the rehearsed one beside it, then issue the real command."""
     head, rehearsal = loop["head"], loop["rehearsal"]
@@ -132,8 +135,10 @@ def _is_held(loop: np.void, state: int, axis: int, position: float, sighting: fl
     return holds(band, position, sighting, predict(loop["forecaster"], frame + 1.0, axis))
 
 
-@routine
-def _plan(loop: np.void, camera: int, state: int, axis: int, start: float, position: float, velocity: float) -> float:
+@inlined
+def _plan(
+    loop: np.void, camera: int, state: int, axis: int, start: float, position: float, velocity: float
+) -> float:
     """The velocity with which the best path for one axis sets out."""
     head, plan, period = loop["head"], loop["plan"], loop["head"]["period"]
     lookahead = loop["lookaheads"][camera] if state <= COASTING else 0
@@ -144,7 +149,7 @@ def _plan(loop: np.void, camera: int, state: int, axis: int, start: float, posit
         for knot in range(plan["knots"]):
             plan["targets"][knot] = goal - position
     else:
-        _aim(plan, loop["forecaster"], axis, start / period, lookahead, position)
+        _aim(loop, axis, start / period, lookahead, position)
     lowest, highest = allowed_velocities(head, axis, position, velocity, since_last_command(head, start))
     limits = Limits(
         least_move=lowest * period,
@@ -159,15 +164,15 @@ def _plan(loop: np.void, camera: int, state: int, axis: int, start: float, posit
 
 
 @routine
-def _aim(plan: np.void, forecaster: np.void, axis: int, frame: float, lookahead: int, position: float) -> None:
-    """The forecast at each knot within the look-ahead, and a straight line on from there."""
-    time, target, slope = 0.0, 0.0, 0.0
+def _aim(loop: np.void, axis: int, frame: float, lookahead: int, position: float) -> None:
+    """Set the plan's targets: the forecast within the look-ahead, and a straight line on from there."""
+    plan, forecaster = loop["plan"], loop["forecaster"]
+    last, time, target, slope = forecaster["path"][0, axis], 0.0, 0.0, 0.0
     if lookahead == 1 and plan["knots"] > 1:
-        target = predict(forecaster, frame, axis) - position
+        target = predict(forecaster, frame, axis)
     for knot in range(plan["knots"]):
         width = plan["times"][knot] - time
-        time += width
-        if time - width < lookahead:
-            slope = (predict(forecaster, frame + time, axis) - position - target) / width
-        target += slope * width
-        plan["targets"][knot] = target
+        if time < lookahead:
+            slope = (predict(forecaster, frame + time + width, axis) - target) / width
+        time, target = time + width, target + slope * width
+        plan["targets"][knot] = last + loop["attention"]["trust"] * (target - last) - position

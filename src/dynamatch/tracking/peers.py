@@ -20,6 +20,22 @@ from dynamatch.tracking.replay import Scene, errors
 _PID, _KALMAN, _PAPER = range(3)
 _TUNING_FRAMES = 6000
 _PAPERS_RADIUS = 400.0  # Its learning rate suits a target this far from the origin.
+_BEFORE_SEARCH_STEP = paper.Tuning()[:4]  # Compiled code cannot fill in defaults.
+
+_MEMORY = np.dtype(
+    [
+        ("home", np.float64, (2,)),
+        ("missed", np.float64),  # Frames since the last sighting, which is infinite at first.
+        ("gap", np.float64),  # Periods since then.
+        ("axes", np.float64, (2, 5)),  # What the PID or the Kalman filter keeps.
+        ("centre", np.float64, (2,)),  # Of the paper's frame of reference.
+        ("scale", np.float64),
+        ("last", np.float64, (2,)),
+        ("model", np.float64, (2, 3)),
+        ("plan", np.float64, (3, 4)),
+        ("random", np.uint64, (1,)),
+    ]
+)
 
 # On a loss, the first two carry on for `coast` frames, then stop, and go home after `give_up` frames.
 _LOSS = {"coast": (0, 5, 30), "give_up": (math.inf, 15, 60)}
@@ -44,29 +60,34 @@ PID = Peer(
     },
     _LOSS,
 )
-KALMAN_LEAD = Peer("Kalman lead", _KALMAN, {"agility": tuple(10 ** np.arange(-3, 2.1, 0.25))}, _LOSS)
+KALMAN_LEAD = Peer(
+    "Kalman lead", _KALMAN, {"agility": tuple(10 ** (power / 4) for power in range(-12, 9))}, _LOSS
+)
 PAPER = Peer("Paper's tracker", _PAPER, {"lookahead": (0, 1, 2, 3)}, {})
 
 
-def replay_peer(peer: Peer, scene: Scene, camera: Camera, skip: int = 0) -> tuple[np.ndarray, dict[str, float]]:
+def replay_peer(
+    peer: Peer, scene: Scene, camera: Camera, skip: int = 0
+) -> tuple[np.ndarray, dict[str, float]]:
     """The path with the settings of least RMS error after frame `skip`, and those settings.
 
     Gains are per frame. A long recording is tuned on its opening, and then replayed whole.
     """
     opening = scene.first(skip + _TUNING_FRAMES)
-    blank = np.zeros(1, HEAD)
-    prepare_head(blank[0], camera, scene.period)
+    head, memory, centre = np.zeros(1, HEAD), np.zeros(1, _MEMORY), np.nanmean(scene.targets, axis=0)
+    prepare_head(head[0], camera, scene.period)
+    memory["home"], memory["missed"], memory["centre"] = scene.targets[0], math.inf, centre
+    memory["model"], memory["random"] = np.eye(2, 3), random_state(0)
+    memory["scale"] = _PAPERS_RADIUS / max(np.nanmax(np.abs(scene.targets - centre)), camera.view[0] / 2)
 
     def path(part: Scene, settings: dict[str, float]) -> np.ndarray:
         values, out = np.array([*settings.values()], float), np.empty_like(part.targets)
-        _run(peer.law, values, blank.copy(), part.times, part.targets, camera.latency, *frame, random_state(0), out)
+        _run(peer.law, values, head.copy(), memory.copy(), part.times, part.targets, camera.latency, out)
         return out
 
     def cost(settings: dict[str, float]) -> float:
         return float(np.nansum(errors(opening, camera, path(opening, settings))[skip:] ** 2))
 
-    centre = np.nanmean(scene.targets, axis=0)
-    frame = centre, _PAPERS_RADIUS / max(np.nanmax(np.abs(scene.targets - centre)), camera.view[0] / 2)
     best = {name: values[0] for name, values in (peer.gains | peer.on_loss).items()}
     for grid in (peer.gains, peer.on_loss):
         best = _best_of(grid, best, cost)
@@ -78,7 +99,10 @@ def replay_peer(peer: Peer, scene: Scene, camera: Camera, skip: int = 0) -> tupl
 def _best_of(
     grid: dict[str, tuple[float, ...]], others: dict[str, float], cost: Callable[[dict[str, float]], float]
 ) -> dict[str, float]:
-    return min((others | dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())), key=cost)
+    return min(
+        (others | dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())),
+        key=cost,
+    )
 
 
 @kernel
@@ -86,48 +110,61 @@ def _run(
     law: int,
     settings: np.ndarray,
     heads: np.ndarray,
+    memories: np.ndarray,
     times: np.ndarray,
     targets: np.ndarray,
     latency: float,
-    centre: np.ndarray,
-    scale: float,
-    random: np.ndarray,
     path: np.ndarray,
 ) -> None:
-    head, memory, model, plan = heads[0], np.zeros((2, 5)), np.zeros((2, 3)), np.zeros((3, 4))
-    model[0, 0] = model[1, 1] = 1.0
-    period, missed, last_seen = head["period"], 0, 0.0
+    head, memory = heads[0], memories[0]
+    period, last_seen = head["period"], 0.0
     place_head(head, 0.0, targets[0, 0], targets[0, 1])
     for frame in range(len(times)):
-        time = times[frame]
+        time, target = times[frame], (targets[frame, 0], targets[frame, 1])
         locate(head, time, math.nan, math.nan)
         path[frame, 0], path[frame, 1] = head["position"][0], head["position"][1]
-        target = targets[frame, 0], targets[frame, 1]
         seen = in_view(head, target[0] - path[frame, 0], target[1] - path[frame, 1])
-        gap, fresh = (time - last_seen) / period, frame == 0 or missed > settings[-2 if law != _PAPER else 0] + 2
+        memory["gap"], delay = (time - last_seen) / period, latency / period
         origin = position_at(head, 0, time + latency), position_at(head, 1, time + latency)
-        move_x = move_y = 0.0
         if law == _PAPER:
-            after_sighting = frame > 0 and missed == 0
-            move_x, move_y = _paper(
-                head, model, plan, memory, random, int(settings[0]), latency, centre, scale, target, origin, seen, after_sighting
-            )
+            x, y = _paper_move(head, memory, int(settings[0]), delay, seen, target, origin)
         else:
-            for axis in range(2):
-                if not seen and missed >= settings[-1]:
-                    move = path[0, axis] - origin[axis]
-                elif law == _PID:
-                    if seen:
-                        _pid(memory[axis], settings, target[axis] - path[frame, axis], gap, fresh, head["speed"][axis] * period)
-                    move = memory[axis, 0] if seen or missed < settings[-2] else 0.0
-                else:
-                    if seen:
-                        _kalman(memory[axis], settings[0], target[axis], gap, frame == 0)
-                    ahead = latency / period + 1.0 + (0.0 if seen else min(gap, settings[-2]))
-                    move = memory[axis, 0] + memory[axis, 1] * ahead - origin[axis]
-                move_x, move_y = (move_x, move) if axis else (move, 0.0)
-        issue(head, time + latency, origin, (move_x / period, move_y / period))
-        missed, last_seen = (0, time) if seen else (missed + 1, last_seen)
+            x = _move(law, settings, head, memory, 0, delay, seen, target[0], origin[0])
+            y = _move(law, settings, head, memory, 1, delay, seen, target[1], origin[1])
+        issue(head, time + latency, origin, (x / period, y / period))
+        memory["missed"], last_seen = (0.0, time) if seen else (memory["missed"] + 1.0, last_seen)
+
+
+@routine
+def _move(
+    law: int,
+    settings: np.ndarray,
+    head: np.void,
+    memory: np.void,
+    axis: int,
+    delay: float,
+    seen: bool,
+    target: float,
+    origin: float,
+) -> float:
+    """The PID's or the Kalman lead's next move along one axis."""
+    own, missed, gap, coast, give_up = (
+        memory["axes"][axis],
+        memory["missed"],
+        memory["gap"],
+        settings[-2],
+        settings[-1],
+    )
+    if not seen and missed >= give_up:
+        return memory["home"][axis] - origin
+    if law == _PID:
+        if seen:
+            limit = head["speed"][axis] * head["period"]
+            _pid(own, settings, target - head["position"][axis], gap, missed > coast + 2, limit)
+        return own[0] if seen or missed < coast else 0.0
+    if seen:
+        _kalman(own, settings[0], target, gap, missed == math.inf)
+    return own[0] + own[1] * (delay + 1.0 + (0.0 if seen else min(gap, coast))) - origin
 
 
 @routine
@@ -161,19 +198,28 @@ def _kalman(memory: np.ndarray, agility: float, position: float, gap: float, fir
 
 
 @routine
-def _paper(head, model, plan, memory, random, lookahead, latency, centre, scale, target, origin, seen, after_sighting):
-    """The paper's move, worked out in a frame of reference at the paper's own scale."""
-    tuning, period = paper.Tuning(1e-6, 0.1, 9, 1, scale * head["view"][0] / 3.0, False), head["period"]
+def _paper_move(
+    head: np.void,
+    memory: np.void,
+    lookahead: int,
+    delay: float,
+    seen: bool,
+    target: paper.Point,
+    origin: paper.Point,
+) -> paper.Point:
+    """The paper's next move, worked out in a frame of reference at the paper's own scale."""
+    centre, scale, model, last = memory["centre"], memory["scale"], memory["model"], memory["last"]
+    tuning, period = paper.Tuning(*_BEFORE_SEARCH_STEP, scale * head["view"][0] / 3.0, False), head["period"]
     camera = (origin[0] - centre[0]) * scale, (origin[1] - centre[1]) * scale
     limit = head["speed"][0] * period * scale, head["speed"][1] * period * scale
     if seen:
         point = (target[0] - centre[0]) * scale, (target[1] - centre[1]) * scale
-        if after_sighting:
-            paper.learn(model, (memory[0, 0], memory[1, 0]), point, tuning)
-        memory[0, 0], memory[1, 0] = point
-        for _ in range(round(latency / period) if lookahead else 0):
+        if memory["missed"] == 0.0:
+            paper.learn(model, (last[0], last[1]), point, tuning)
+        last[0], last[1] = point
+        for _ in range(round(delay) if lookahead else 0):
             point = paper.predict(model, point)
-        goal = paper.follow(model, point, camera, limit, lookahead, tuning, plan)
+        goal = paper.follow(model, point, camera, limit, lookahead, tuning, memory["plan"])
     else:
-        goal = paper.search(camera, limit, tuning, random)
+        goal = paper.search(camera, limit, tuning, memory["random"])
     return (goal[0] - camera[0]) / scale, (goal[1] - camera[1]) / scale

@@ -20,6 +20,7 @@ from dynamatch.compiling import routine
 KNOTS = 12
 EDGE_COST = 4.0
 _EVEN_KNOTS = 6
+_SOFT, _HARD = 0, 1
 _PAD = 2  # Zeros before the first knot, so that every row may refer to three knots.
 _SOFTEST, _STIFFENING, _STIFFEST = 10.0, 100.0, 1e7
 
@@ -77,7 +78,7 @@ def lay_knots(plan: np.void, horizon: int) -> None:
 
 @routine
 def solve(plan: np.void, limits: Limits, iterations: int) -> float:
-    """Improve the path for at most `iterations` Newton steps, and return its first move, within the limits."""
+    """Improve the path for at most `iterations` Newton steps. Returns its first move, within limits."""
     _lay_rows(plan, limits)
     for knot in range(plan["knots"]):
         plan["path"][_PAD + knot] = plan["targets"][knot]
@@ -103,22 +104,42 @@ def _lay_rows(plan: np.void, limits: Limits) -> None:
         weight = plan["weights"][knot] = 0.5 * (width + after)
         target, turn = plan["targets"][knot], limits.acceleration * 0.5 * (before + width)
         low, high = (-limits.speed * width, limits.speed * width) if knot else limits[:2]
-        _add_row(plan, knot, (1.0, 0.0, 0.0), target - limits.margin, target + limits.margin, EDGE_COST * weight, 0)
-        _add_row(plan, knot, (1.0, -1.0, 0.0), low, high, weight, 1)
+        _add_row(
+            plan,
+            knot,
+            (1.0, 0.0, 0.0),
+            target - limits.margin,
+            target + limits.margin,
+            EDGE_COST * weight,
+            _SOFT,
+        )
+        _add_row(plan, knot, (1.0, -1.0, 0.0), low, high, weight, _HARD)
         if knot:
             ratio = width / before
-            _add_row(plan, knot, (1.0, -1.0 - ratio, ratio), -turn * width, turn * width, weight, 1)
-            _add_row(plan, knot, (1.0, 0.0, 0.0), limits.lowest, limits.highest, weight, 1)
+            _add_row(plan, knot, (1.0, -1.0 - ratio, ratio), -turn * width, turn * width, weight, _HARD)
+            _add_row(plan, knot, (1.0, 0.0, 0.0), limits.lowest, limits.highest, weight, _HARD)
         before = width
 
 
 @routine
 def _add_row(
-    plan: np.void, knot: int, slopes: tuple[float, float, float], low: float, high: float, weight: float, hard: int
+    plan: np.void,
+    knot: int,
+    slopes: tuple[float, float, float],
+    low: float,
+    high: float,
+    weight: float,
+    hard: int,
 ) -> None:
     if low > -math.inf or high < math.inf:
         row = plan["rows"][plan["row_count"]]
-        row["knot"], row["low"], row["high"], row["weight"], row["hard"] = _PAD + knot, low, high, weight, hard
+        row["knot"], row["low"], row["high"], row["weight"], row["hard"] = (
+            _PAD + knot,
+            low,
+            high,
+            weight,
+            hard,
+        )
         row["slopes"][0], row["slopes"][1], row["slopes"][2] = slopes
         plan["row_count"] += 1
 
@@ -184,7 +205,7 @@ def _solve_bands(plan: np.void) -> None:
 
 @routine
 def _descend(plan: np.void, stiffness: float) -> bool:
-    """Move to the lowest cost along the step. True if the same rows bind there, which makes it the optimum."""
+    """Move to the lowest cost along the step. True if the same rows bind there, so it is the optimum."""
     path, step, rows = plan["path"], plan["step"], plan["rows"]
     settled, first_slope, own_curvature = True, 0.0, 0.0
     for index in range(plan["row_count"]):
@@ -196,8 +217,19 @@ def _descend(plan: np.void, stiffness: float) -> bool:
         pull = plan["weights"][knot] * step[_PAD + knot]
         first_slope += pull * (path[_PAD + knot] - plan["targets"][knot])
         own_curvature += pull * step[_PAD + knot]
-    length, short, long = 1.0, 0.0, 1.0
-    for _ in range(0 if settled else 4):
+    length = 1.0 if settled else _search_line(plan, stiffness, first_slope, own_curvature)
+    for knot in range(plan["knots"]):
+        path[_PAD + knot] += length * step[_PAD + knot]
+    for index in range(plan["row_count"]):
+        rows[index]["value"] += length * rows[index]["change"]
+    return settled
+
+
+@routine
+def _search_line(plan: np.void, stiffness: float, first_slope: float, own_curvature: float) -> float:
+    """The share of the step at which the cost stops falling, by Newton's method inside a bracket."""
+    rows, length, short, long = plan["rows"], 1.0, 0.0, 1.0
+    for _ in range(4):
         slope, curvature = first_slope + length * own_curvature, own_curvature
         for index in range(plan["row_count"]):
             row = rows[index]
@@ -208,11 +240,6 @@ def _descend(plan: np.void, stiffness: float) -> bool:
         short, long = (short, length) if slope > 0.0 else (length, long)
         better = length - slope / curvature
         if short == long or abs(better - length) < 0.05 * length:
-            length = min(better, 1.0)
-            break
+            return min(better, 1.0)
         length = better if short < better < long else 0.5 * (short + long)
-    for knot in range(plan["knots"]):
-        path[_PAD + knot] += length * step[_PAD + knot]
-    for index in range(plan["row_count"]):
-        rows[index]["value"] += length * rows[index]["change"]
-    return settled
+    return length

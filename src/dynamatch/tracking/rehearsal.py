@@ -21,11 +21,11 @@ REHEARSAL = np.dtype(
 
 
 @routine
-def compare(rehearsal: np.void, head: np.void, x: float, y: float) -> None:
-    """Charge both cameras for this frame, in which the target is at (x, y)."""
+def compare(rehearsal: np.void, head: np.void, target: tuple[float, float]) -> None:
+    """Charge both cameras for the frame just located."""
     just_begun = head["starts"][head["acting"] % QUEUE] > head["time"] - 0.5 * head["period"]
     slot, apart = (head["acting"] - just_begun) % QUEUE, rehearsal["apart"]
-    offset_x, offset_y = x - head["position"][0], y - head["position"][1]
+    offset_x, offset_y = target[0] - head["position"][0], target[1] - head["position"][1]
     rehearsal["real_loss"] += _loss(head, offset_x, offset_y)
     rehearsal["own_loss"] += _loss(head, offset_x - apart[slot, 0], offset_y - apart[slot, 1])
 

@@ -5,19 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel
 from dynamatch.errors import InputError
 from dynamatch.tracking.camera import LARGEST, Camera
-from dynamatch.tracking.head import in_view, position_at
-from dynamatch.tracking.loop import run_frame
+from dynamatch.tracking.loop import CAMERA, COLUMNS, DELAY, TARGET, TIME
 from dynamatch.tracking.tracker import Tracker
 
 _LONGEST_PAUSE = 1000  # Frames that stand in for one hole in a recording.
-_CHUNK = 20_000  # Frames per call of compiled code, during which Ctrl-C has to wait.
 
 
 class Scene(NamedTuple):
-    """A recording as a live camera would meet it: with a frame every period or so, from the first sighting."""
+    """A recording as a live camera meets it: a frame every period or so, from the first sighting."""
 
     times: np.ndarray  # (n,) seconds, from 0
     targets: np.ndarray  # (n, 2), NaN where the target cannot be seen from anywhere
@@ -59,17 +56,15 @@ def stage(times: np.ndarray, positions: np.ndarray) -> Scene:
 
 def replay(scene: Scene, tracker: Tracker) -> np.ndarray:
     """The (n, 2) path of a camera that starts on the target and obeys a new `tracker`."""
-    path, done, pacer = np.empty_like(scene.targets), 0, tracker.pacer
-    path[0] = np.clip(scene.targets[0], *tracker.loops[0]["head"]["travel"].T)
-    while done < len(path):
-        frames = int(min(pacer.frames_left, _CHUNK))
-        stop = min(done + frames, len(path))
-        _run(tracker.loops, tracker.ring, scene.times, scene.targets, tracker.camera.latency, path, done, stop)
-        pacer.frames_left -= stop - done
-        if pacer.frames_left <= 0:
-            pacer.next_stretch()
-        done = stop
-    return path
+    frames = np.full((len(scene.times), COLUMNS), np.nan)
+    frames[:, TIME], frames[:, DELAY], frames[:, TARGET:CAMERA] = (
+        scene.times,
+        tracker.camera.latency,
+        scene.targets,
+    )
+    frames[0, CAMERA:] = np.clip(scene.targets[0], *np.transpose(tracker.camera.travel or (-np.inf, np.inf)))
+    tracker.simulate(frames)
+    return frames[:, CAMERA:].copy()
 
 
 def errors(scene: Scene, camera: Camera, path: np.ndarray) -> np.ndarray:
@@ -96,25 +91,3 @@ def score(scene: Scene, camera: Camera, path: np.ndarray, skip: int = 0) -> Scor
         losses=int(np.count_nonzero(seen[:-1] & ~seen[1:])),
         jerk=math.sqrt(np.sum(rates**2) / max(len(rates), 1)),
     )
-
-
-@kernel
-def _run(
-    loops: np.ndarray,
-    ring: np.ndarray,
-    times: np.ndarray,
-    targets: np.ndarray,
-    latency: float,
-    path: np.ndarray,
-    first: int,
-    stop: int,
-) -> None:
-    head = loops[0]["head"]
-    for frame in range(first, stop):
-        if frame:
-            for axis in range(2):
-                path[frame, axis] = position_at(head, axis, times[frame])
-        offset_x, offset_y = targets[frame, 0] - path[frame, 0], targets[frame, 1] - path[frame, 1]
-        if not in_view(head, offset_x, offset_y):
-            offset_x = offset_y = math.nan
-        run_frame(loops, ring, times[frame], latency, offset_x, offset_y, path[frame, 0], path[frame, 1])

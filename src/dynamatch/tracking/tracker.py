@@ -4,18 +4,18 @@ import math
 from time import perf_counter
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dynamatch.compiling import specialised
 from dynamatch.errors import InputError, finite_number, positive_number, whole_number
 from dynamatch.randomness import random_state
 from dynamatch.tracking.attention import STATES, prepare_attention
-from dynamatch.tracking.camera import LARGEST, Camera, per_axis, point
+from dynamatch.tracking.camera import LARGEST, Camera, point
 from dynamatch.tracking.forecasting.forecaster import prepare_forecaster
 from dynamatch.tracking.forecasting.leads import choose_leads
 from dynamatch.tracking.head import prepare_head
-from dynamatch.tracking.loop import LOOP, run_frame
+from dynamatch.tracking.loop import COLUMNS, LOOP, run_frames
 from dynamatch.tracking.pacing import LOOKAHEADS, Pacer
 
 MAX_DELAY = 500  # Frames of latency.
@@ -23,6 +23,7 @@ MAX_LOOKAHEAD = 500
 
 _UNKNOWN = (math.nan, math.nan)
 _SAME_FRAME = 1e-6  # Of a period.
+_CHUNK = 20_000  # Frames per call of compiled code, during which Ctrl-C has to wait.
 
 
 class Command(NamedTuple):
@@ -63,27 +64,33 @@ class Tracker:
         if lookahead is not None:
             lookahead = whole_number("lookahead", lookahead, 0, MAX_LOOKAHEAD)
         self._timed = budget is not None
-        self.loops = np.zeros(1, LOOP)
-        loop = self.loops[0]
+        self._loops = np.zeros(1, LOOP)
+        loop = self._loops[0]
         prepare_head(loop["head"], camera, self.period)
         prepare_attention(loop["attention"], camera, self.period, random_state(seed))
         loop["dead_bands"]["width"], loop["dead_bands"]["holding"] = _dead_band(dead_band, camera), True
         stopping = np.divide(camera.speed, camera.acceleration or math.inf) / self.period
         loop["braking"] = np.minimum(np.ceil(1.5 * stopping), 100_000)
         leads = choose_leads(camera.latency / self.period, lookahead or LOOKAHEADS[-1])
-        self.ring = prepare_forecaster(loop["forecaster"], leads)
-        self.pacer = Pacer(loop, lookahead, positive_number("budget", budget) if self._timed else None, seed)
-        self._run_frame = run_frame.compile((numba.typeof(self.loops), numba.typeof(self.ring), *[numba.float64] * 6))
-        self._time = self._now = -math.inf
+        self._ring = prepare_forecaster(loop["forecaster"], leads)
+        self._pacer = Pacer(loop, lookahead, positive_number("budget", budget) if self._timed else None, seed)
+        self._frame = np.zeros((1, COLUMNS))
+        self._run_frames = specialised(run_frames, self._loops, self._ring, self._frame, False)
+        self._time = -math.inf
         self._latest: Any = None
 
     @property
     def lookahead(self) -> int:
         """The look-ahead that has done best so far, in frames."""
-        return self.pacer.lookahead
+        return self._pacer.lookahead
 
     def step(
-        self, time: float, offset: ArrayLike | None, position: ArrayLike | None = None, *, now: float | None = None
+        self,
+        time: float,
+        offset: ArrayLike | None,
+        position: ArrayLike | None = None,
+        *,
+        now: float | None = None,
     ) -> Command:
         """Take in one frame and return its command. A call that raises changes nothing.
 
@@ -103,19 +110,31 @@ class Tracker:
             )
         offset_x, offset_y = _UNKNOWN if offset is None else point("offset", offset)
         camera_x, camera_y = _UNKNOWN if position is None else point("position", position)
-        delay = self.camera.latency if now is None else self._check_delay("now - time", finite_number("now", now) - time)
+        delay = (
+            self.camera.latency
+            if now is None
+            else self._check_delay("now - time", finite_number("now", now) - time)
+        )
         if time - self._time > _SAME_FRAME * self.period:
             self._time = time
-            self._latest = self._run_frame(self.loops, self.ring, time, delay, offset_x, offset_y, camera_x, camera_y)
-            pacer = self.pacer
-            pacer.frames_left -= 1
-            if pacer.frames_left <= 0:
-                pacer.next_stretch()
+            self._frame[0] = time, delay, offset_x, offset_y, camera_x, camera_y
+            self._latest = self._run_frames(self._loops, self._ring, self._frame, False)
+            self._pacer.count(1)
         x, y, velocity_x, velocity_y, state = self._latest
         command = Command(np.array((x, y)), np.array((velocity_x, velocity_y)), STATES[state])
         if self._timed:
-            self.pacer.ticks.append(perf_counter() - began)
+            self._pacer.ticks.append(perf_counter() - began)
         return command
+
+    def simulate(self, frames: np.ndarray) -> None:
+        """Run a table of frames under a simulated camera, as `run_frames` describes. For `replay`."""
+        frames = np.require(frames, np.float64, "CW").reshape(-1, COLUMNS)  # The kernel checks no types.
+        done = 0
+        while done < len(frames):
+            chunk = frames[done : done + int(min(self._pacer.frames_left, _CHUNK))]
+            self._run_frames(self._loops, self._ring, chunk, True)
+            self._pacer.count(len(chunk))
+            done += len(chunk)
 
     def __repr__(self) -> str:
         return f"Tracker({self.camera}, period={self.period:g}, lookahead={self.lookahead})"
@@ -123,8 +142,8 @@ class Tracker:
     def _check_delay(self, name: str, delay: float) -> float:
         if not 0.0 <= delay <= MAX_DELAY * self.period:
             raise InputError(
-                f"{name} must be from 0 to {MAX_DELAY} periods ({MAX_DELAY * self.period:g} s), got {delay:g}. "
-                "Give all times in seconds, on one clock"
+                f"{name} must be from 0 to {MAX_DELAY} periods ({MAX_DELAY * self.period:g} s), "
+                f"got {delay:g}. Give all times in seconds, on one clock"
             )
         return delay
 
@@ -135,5 +154,8 @@ def _dead_band(value: Any, camera: Camera) -> list[float]:
         raise InputError(f"dead_band must be one number or two, (x, y); got {value!r}")
     widths = [finite_number("dead_band", width, least=0.0) for width in pair]
     if any(width >= view / 2 for width, view in zip(widths, camera.view, strict=True)):
-        raise InputError(f"dead_band must be under half the view {camera.view}, or the target is lost before the camera moves; got {value!r}")
+        raise InputError(
+            f"dead_band must be under half the view {camera.view}, or the target is lost before the "
+            f"camera moves; got {value!r}"
+        )
     return widths

@@ -1,4 +1,8 @@
-"""Weigh the predictors, per lead and axis, by their errors over a short and a long memory."""
+"""Weigh the predictors, per lead and axis, by their recent errors.
+
+A predictor's error one frame ahead counts most at every lead, since that score is fresh and each one is
+new evidence. Its error at the lead itself, which arrives late, settles the rest.
+"""
 
 import numpy as np
 
@@ -9,53 +13,58 @@ from dynamatch.tracking.forecasting.regression import REGRESSIONS
 
 # The columns of a forecast, after those of the filters and the regressions.
 RECALLED, RHYTHMIC, ANCHORED, PREDICTORS = range(FILTERS + REGRESSIONS, FILTERS + REGRESSIONS + 4)
-TINY = 1e-30  # Squared errors never fall below this, in squared views.
+TINY = 1e-100  # Added to squared errors, so that a perfect forecast divides nothing by zero.
+
+# The share of a running mean that each new score replaces.
+_BLEND_RATE, _FIRST_LEAD_RATE, _LATER_LEAD_RATE = 0.06, 0.05, 0.025
+_WORST = 15.0  # A loss counts for this many of the blend's at most, so one wild forecast is soon forgiven.
+_OTHER_AXIS = 0.6  # How much a predictor's record on one axis says about the other.
 
 BLEND = np.dtype(
     [
-        ("knobs", np.float64, (16,)),
         ("scored", np.int64, (LEADS,)),
-        ("errors", np.float64, (LEADS, 2)),  # The recent mean squared error of the blend itself.
-        ("recent", np.float64, (LEADS, 2, PREDICTORS)),
-        ("lasting", np.float64, (LEADS, 2, PREDICTORS)),
-        ("weights", np.float64, (LEADS, 2, PREDICTORS)),
+        ("errors", np.float64, (LEADS, 2)),  # The recent mean squared error of the blend itself,
+        ("stay", np.float64, (LEADS, 2)),  # of staying put, which is the mean squared move,
+        ("losses", np.float64, (LEADS, 2, PREDICTORS)),  # and of each predictor.
+        ("merits", np.float64, (2, PREDICTORS)),  # What the first lead's losses make each worth.
+        ("weights", np.float64, (2, PREDICTORS)),  # At the lead last weighed. They do not sum to 1.
     ]
 )
 
 
-def prepare_blend(blend: np.void) -> None:
-    """Until there is a score, trust the last sighting."""
-    blend["weights"][:, :, 0] = 1.0
-    blend["knobs"][:8] = 0.15, 0.01, 0.3, 2, 4, 0.1, 30, 5
-
-
 @routine
-def score(blend: np.void, lead: int, axis: int, forecasts: np.ndarray, blended: float, outcome: float) -> None:
+def score(
+    blend: np.void, lead: int, axis: int, forecasts: np.ndarray, blended: float, outcome: float
+) -> None:
     """Charge each predictor for its forecast."""
-    k = blend["knobs"]
-    recent, lasting = blend["recent"], blend["lasting"]
-    miss = (blended - outcome) ** 2 + TINY
-    blend["errors"][lead, axis] += max(k[5], 1.0 / blend["scored"][lead]) * (miss - blend["errors"][lead, axis])
-    most = k[6] * (miss + blend["errors"][lead, axis])
+    errors, losses = blend["errors"], blend["losses"]
+    miss, move = (blended - outcome) ** 2 + TINY, (forecasts[lead, axis, 0] - outcome) ** 2 + TINY
+    rate = max(_BLEND_RATE, 1.0 / blend["scored"][lead])
+    errors[lead, axis] += rate * (miss - errors[lead, axis])
+    blend["stay"][lead, axis] += rate * (move - blend["stay"][lead, axis])
+    rate, most = _LATER_LEAD_RATE if lead else _FIRST_LEAD_RATE, _WORST * (miss + errors[lead, axis])
     for each in range(PREDICTORS):
         loss = min((forecasts[lead, axis, each] - outcome) ** 2 + TINY, most)
-        recent[lead, axis, each] += k[0] * (loss - recent[lead, axis, each])
-        lasting[lead, axis, each] += k[1] * (loss - lasting[lead, axis, each])
+        losses[lead, axis, each] += rate * (loss - losses[lead, axis, each])
 
 
 @routine
-def reweigh(blend: np.void, lead: int, axis: int) -> None:
-    k = blend["knobs"]
-    recent, lasting, weights = blend["recent"], blend["lasting"], blend["weights"]
+def weigh(blend: np.void, lead: int, axis: int) -> None:
+    """Set the weights for one lead, taking the leads in order. One with no score keeps those before."""
+    losses, merits, weights = blend["losses"], blend["merits"], blend["weights"]
     if blend["scored"][lead] == 0:
-        for each in range(PREDICTORS):
-            weights[lead, axis, each] = weights[max(lead - 1, 0), axis, each]
+        if lead == 0:
+            for each in range(PREDICTORS):
+                merits[axis, each], weights[axis, each] = 1.0, each == 0
         return
-    total = 0.0
+    least = np.inf
     for each in range(PREDICTORS):
-        a = (recent[lead, axis, each] + k[2] * recent[lead, 1 - axis, each]) / (recent[lead, axis, 0]+ k[2] * recent[lead, 1 - axis, 0])
-        b = (lasting[lead, axis, each] + k[2] * lasting[lead, 1 - axis, each]) / (lasting[lead, axis, 0]+ k[2] * lasting[lead, 1 - axis, 0])
-        weights[lead, axis, each] = np.exp(min(-k[3] * np.log(a) - k[4] * np.log(b), 600.0))
-        total += weights[lead, axis, each]
+        weights[axis, each] = losses[lead, axis, each] + _OTHER_AXIS * losses[lead, 1 - axis, each]
+        least = min(least, weights[axis, each])
     for each in range(PREDICTORS):
-        weights[lead, axis, each] /= total
+        weights[axis, each] = (least / weights[axis, each]) ** 2
+    if lead == 0:
+        for each in range(PREDICTORS):
+            merits[axis, each] = max(weights[axis, each], 1e-20) ** 4
+    for each in range(PREDICTORS):
+        weights[axis, each] *= merits[axis, each]

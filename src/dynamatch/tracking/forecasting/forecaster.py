@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.blending import (
     ANCHORED,
     BLEND,
@@ -12,9 +12,8 @@ from dynamatch.tracking.forecasting.blending import (
     RECALLED,
     RHYTHMIC,
     TINY,
-    prepare_blend,
-    reweigh,
     score,
+    weigh,
 )
 from dynamatch.tracking.forecasting.filters import (
     BANK,
@@ -43,6 +42,8 @@ from dynamatch.tracking.forecasting.rhythm import PERIODOGRAM, RHYTHM, follow_rh
 _LONGEST_BRIDGE = 128  # Entries that fill one gap. After a longer gap the filters start again.
 _SEEK_EVERY = 8  # Sightings between periodograms, which take turns by axis and stride.
 _ON_TIME = 0.02  # Frames by which a sighting may come early and still settle a forecast.
+_JUMP = 20.0  # In RMS errors. A larger miss teaches the regressions no more than this.
+_FEWEST_SCORES = 4  # Until a lead has these, the forecast stops at the one before.
 
 FORECASTER = np.dtype(
     [
@@ -78,7 +79,6 @@ def prepare_forecaster(forecaster: np.void, leads: np.ndarray) -> np.ndarray:
     forecaster["leads"][1:] = leads
     prepare_bank(forecaster["bank"], leads)
     prepare_regression(forecaster["regression"])
-    prepare_blend(forecaster["blend"])
     return np.zeros(1 << math.ceil(math.log2(1.5 * leads[-1])), FORECAST)
 
 
@@ -107,6 +107,16 @@ def expected_error(forecaster: np.void, time: float) -> float:
 
 
 @routine
+def skill(forecaster: np.void, ahead: float) -> float:
+    """How many times the squared error of staying put has been that of forecasts so far `ahead`."""
+    blend, lead = forecaster["blend"], 0
+    while lead < LEADS - 1 and forecaster["leads"][lead + 1] < ahead - 0.5 and blend["scored"][lead + 1]:
+        lead += 1
+    staying = blend["stay"][lead, 0] + blend["stay"][lead, 1]
+    return (staying + TINY) / (blend["errors"][lead, 0] + blend["errors"][lead, 1] + TINY)
+
+
+@inlined
 def observe(forecaster: np.void, ring: np.ndarray, time: float, x: float, y: float) -> None:
     """Learn from a sighting, later than the last, and forecast from it."""
     history, gap = forecaster["history"], time - forecaster["time"]
@@ -168,10 +178,10 @@ def _settle(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> N
                 outcome = position_ago(forecaster["history"], max(overdue, 0.0))
                 blend["scored"][lead] += 1
                 for axis in range(2):
-                    bound = blend["knobs"][7] * math.sqrt(blend["errors"][lead, axis]) if blend["scored"][lead] > 1 else np.inf
+                    usual = math.sqrt(blend["errors"][lead, axis]) if blend["scored"][lead] > 1 else np.inf
                     score(blend, lead, axis, forecast["each"], forecast["blended"][lead, axis], outcome[axis])
                     moved = outcome[axis] - forecast["origin"][axis]
-                    train(forecaster["regression"], forecast["sample"], lead, axis, moved, bound)
+                    train(forecaster["regression"], forecast["sample"], lead, axis, moved, _JUMP * usual)
         forecaster["unscored"][lead] = number
 
 
@@ -189,8 +199,7 @@ def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
                 moved = displacement(regression, sample, model, lead, axis)
                 each[lead, axis, FILTERS + model] = origin[axis] + moved
     for axis in range(2):
-        k = forecaster["blend"]["knobs"]
-        take_gains(regression, sample, axis, errors[0, axis] + 0.1 * errors[0, 1 - axis] + TINY)
+        take_gains(regression, sample, axis, errors[0, axis] + 0.03 * errors[0, 1 - axis] + TINY)
         rhythm = forecaster["rhythms"][axis]
         anchor = origin[axis] - rhythm_at(rhythm, forecast["time"]) if rhythm["locked"] else 0.0
         for lead in range(LEADS):
@@ -201,18 +210,23 @@ def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
 
 @routine
 def _blend(forecaster: np.void, forecast: np.void) -> None:
-    weights, each = forecaster["blend"]["weights"], forecast["each"]
-    path, shares = forecaster["path"], forecaster["rhythm_shares"]
+    blend, each, blended = forecaster["blend"], forecast["each"], forecast["blended"]
+    weights, path, shares = blend["weights"], forecaster["path"], forecaster["rhythm_shares"]
     for axis in range(2):
-        rhythm = forecaster["rhythms"][axis]
+        origin, locked = forecast["origin"][axis], forecaster["rhythms"][axis]["locked"]
+        shares[0, axis], path[0, axis] = 0.0, origin
         for lead in range(LEADS):
-            reweigh(forecaster["blend"], lead, axis)
-            blended = 0.0
+            weigh(blend, lead, axis)
+            total = moved = 0.0
             for predictor in range(PREDICTORS):
-                blended += weights[lead, axis, predictor] * each[lead, axis, predictor]
-            share = weights[lead, axis, RHYTHMIC] + weights[lead, axis, ANCHORED]
-            share = share if rhythm["locked"] and share > 1e-3 else 0.0
-            forecast["blended"][lead, axis] = blended
-            shares[lead + 1, axis] = share
-            path[lead + 1, axis] = blended - share * each[lead, axis, RHYTHMIC]
-        shares[0, axis], path[0, axis] = 0.0, forecast["origin"][axis]
+                total += weights[axis, predictor]
+                moved += weights[axis, predictor] * (each[lead, axis, predictor] - origin)
+            # No forecast may go much further than the present speed or past moves would take it.
+            speed = abs(blended[0, axis] - origin) if lead else np.inf
+            most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
+            blended[lead, axis] = origin + min(max(moved / total, -most), most)
+            share = (weights[axis, RHYTHMIC] + weights[axis, ANCHORED]) / total
+            if lead and blend["scored"][lead] < _FEWEST_SCORES:
+                blended[lead, axis], share = blended[lead - 1, axis], 0.0
+            shares[lead + 1, axis] = share if locked and share > 1e-3 else 0.0
+            path[lead + 1, axis] = blended[lead, axis] - shares[lead + 1, axis] * each[lead, axis, RHYTHMIC]

@@ -55,7 +55,12 @@ def rhythm_at(rhythm: np.void, time: float) -> float:
 @routine
 def follow_rhythm(rhythm: np.void, time: float, position: float) -> None:
     """Take in one sighting."""
-    state, covariance, slopes, gains = rhythm["state"], rhythm["covariance"], rhythm["slopes"], rhythm["gains"]
+    state, covariance, slopes, gains = (
+        rhythm["state"],
+        rhythm["covariance"],
+        rhythm["slopes"],
+        rhythm["gains"],
+    )
     _advance(rhythm, time)
     wave = turn = _phasor(state[_PHASE])
     miss = position - state[_MEAN]

@@ -1,7 +1,7 @@
 """Tell false detections from sudden moves.
 
-When a sighting is far from the forecast, only the next one shows which it was. So the screen counts how
-such surprises have turned out, and holds one back for a frame only while they are often false.
+When a sighting is far from the forecast, only the next one shows which it was. So the screen keeps count
+of how such surprises have turned out, and holds one back for a frame only while that would have paid.
 """
 
 import math
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from dynamatch.compiling import routine
-from dynamatch.tracking.forecasting.forecaster import expected_error, predict
+from dynamatch.tracking.forecasting.forecaster import expected_error
 
 _SURPRISE = 4.0  # In RMS forecast errors.
 _WARM_UP = 6  # Sightings.
@@ -18,8 +18,7 @@ _MOST_HELD = 3  # In a row, so that a forecast gone wrong cannot shut out the tr
 
 SCREEN = np.dtype(
     [
-        ("trust", np.float64),  # Above zero if surprises have mostly been real, and below if often false.
-        ("pace", np.float64),  # The recent forecast distance per frame.
+        ("trust", np.float64),  # What following surprises has gained lately, in squared lengths.
         ("held", np.int64),
         ("suspected", np.int64),
         ("time", np.float64),  # Of the suspect sighting, as are the rest.
@@ -31,25 +30,37 @@ SCREEN = np.dtype(
 
 
 @routine
-def admit(screen: np.void, forecaster: np.void, time: float, x: float, y: float) -> int:
+def admit(
+    screen: np.void,
+    forecaster: np.void,
+    time: float,
+    target: tuple[float, float],
+    expected: tuple[float, float],
+) -> int:
     """How many sightings to learn from: none, this one, or the suspect one and then this one."""
     if screen["suspected"]:
         screen["suspected"] = False
-        if _confirms(screen, time, x, y):
+        if _confirms(screen, time, target[0], target[1]):
             held, screen["held"] = screen["held"], 0
             return 2 if held else 1
-    expected_x, expected_y = predict(forecaster, time, 0), predict(forecaster, time, 1)
-    velocity_x = predict(forecaster, time + 1.0, 0) - expected_x
-    velocity_y = predict(forecaster, time + 1.0, 1) - expected_y
-    screen["pace"] += 0.2 * (math.sqrt(velocity_x**2 + velocity_y**2) - screen["pace"])
-    allowed = _SURPRISE * expected_error(forecaster, time) + screen["pace"]
-    sure = forecaster["sightings"] >= _WARM_UP and time - forecaster["time"] < _LONGEST_GAP
-    if sure and screen["held"] < _MOST_HELD and (x - expected_x) ** 2 + (y - expected_y) ** 2 > allowed**2:
+    gap, last = time - forecaster["time"], forecaster["path"][0]
+    miss = math.sqrt((target[0] - expected[0]) ** 2 + (target[1] - expected[1]) ** 2)
+    usual = _SURPRISE * expected_error(forecaster, time)
+    if (
+        miss > usual
+        and forecaster["sightings"] >= _WARM_UP
+        and gap < _LONGEST_GAP
+        and screen["held"] < _MOST_HELD
+    ):
         screen["suspected"], screen["time"] = True, time
-        screen["position"][0], screen["position"][1] = x, y
-        screen["expected"][0], screen["expected"][1] = expected_x, expected_y
-        screen["velocity"][0], screen["velocity"][1] = velocity_x, velocity_y
-        if screen["trust"] <= 0.0:
+        for axis in range(2):
+            screen["position"][axis], screen["expected"][axis] = target[axis], expected[axis]
+            screen["velocity"][axis] = (expected[axis] - last[axis]) / gap
+        # With no record to go by, doubt only a leap that dwarfs the target's usual stride.
+        strides = forecaster["blend"]["stay"][0, 0] + forecaster["blend"]["stay"][0, 1]
+        stride = math.sqrt(max(strides, screen["velocity"][0] ** 2 + screen["velocity"][1] ** 2))
+        presumption = -0.05 if miss > 1.5 * usual + 3.0 * stride else 0.05
+        if screen["trust"] + presumption * miss * miss < 0.0:
             screen["held"] += 1
             return 0
     screen["held"] = 0
@@ -68,5 +79,5 @@ def _confirms(screen: np.void, time: float, x: float, y: float) -> bool:
     real = along > 0.5 and abs(across) < 0.5 * along
     # To follow a false detection costs more than to follow a real move a frame late.
     verdict = 1.0 if real else -2.0 if along**2 + across**2 < 0.25 else 0.0
-    screen["trust"] += 0.2 * (verdict - screen["trust"])
+    screen["trust"] = 0.9 * screen["trust"] + verdict * size
     return real

@@ -1,0 +1,97 @@
+"""`dynamatch track`: can this camera follow this target, and how?"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.errors import InputError
+
+if TYPE_CHECKING:
+    from dynamatch.tracking.comparison import Run
+    from dynamatch.tracking.files.reading import Track
+
+
+@click.command("track")
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--demo", is_flag=True, help="Replay a bundled synthetic recording in place of FILE.")
+@click.option("--view", nargs=2, type=float, metavar="W H", help="The view's full size, in the file's unit.")
+@click.option("--speed", type=float, metavar="V", help="The limit per axis, in that unit per second.")
+@click.option("--latency", type=float, metavar="S", help="Seconds from capture until a command acts [0].")
+@click.option("--acceleration", type=float, metavar="A", help="The limit per axis and second squared.")
+@click.option("--travel", nargs=4, type=float, metavar="X0 X1 Y0 Y1", help="Bounds on the view's centre.")
+@click.option("--dead-band", type=float, default=0.0, metavar="D", help="Stay at rest within this offset.")
+@click.option("--lookahead", type=int, metavar="K", help="Plan over K frames, in place of choosing.")
+@click.option("--fps", type=float, metavar="F", help="Frames per second, if the file has no clock.")
+@click.option("--id", metavar="ID", help="Which track, if the file holds several.")
+@click.option("--columns", metavar="X,Y", help="Names or numbers: X,Y or TIME,X,Y or x=3,y=4,id=2.")
+@click.option("--time-unit", metavar="UNIT", help="Of the time column: s, ms, us, ns, min, h or frames.")
+@click.option("--seed", type=int, default=0, metavar="S", help="For the search and the Matcher [0].")
+@click.option("--report", type=OutputFile(), metavar="FILE.html", help="Also write a page with pictures.")
+@json_option
+def command(file: Path | None, demo: bool, report: Path | None, as_json: bool, **given: Any) -> None:
+    """Replay a recorded track under a camera's limits.
+
+    The tracker runs untuned, beside a PID, a Kalman lead and the paper's tracker, which are each tuned in
+    hindsight on the same file. Try `dynamatch track --demo` first.
+    """
+    _check(file, demo, report, given)
+    from dynamatch.tracking.camera import Camera
+    from dynamatch.tracking.comparison import as_text, compare, sweep_speed
+    from dynamatch.tracking.replay import stage
+
+    track = _track(file, given)
+    travel = given["travel"] and (given["travel"][:2], given["travel"][2:])
+    camera = Camera(given["view"], given["speed"], given["latency"] or 0.0, given["acceleration"], travel)
+    click.echo(track.description, err=as_json)
+    announce_compiling()
+    options = {name: given[name] for name in ("seed", "lookahead", "dead_band")}
+    scene = stage(track.times, track.positions)
+    runs = compare(scene, camera, **options)
+    if report:
+        from dynamatch.reports.tracking import write_report
+
+        title = f"Tracking {file.name if file else 'the demo'}"
+        write_report(
+            report, title, track.description, scene, camera, runs, sweep_speed(scene, camera, **options)
+        )
+        click.echo(f"Wrote {report}", err=True)
+    print_result(as_json, _result(track, runs), "\n" + as_text(scene, camera, runs))
+
+
+def _check(file: Path | None, demo: bool, report: Path | None, given: dict[str, Any]) -> None:
+    if (file is not None) == demo:
+        raise InputError("give either a track FILE, or --demo to try a synthetic recording")
+    if file and (given["view"] is None or given["speed"] is None):
+        raise InputError("describe the camera with --view W H and --speed V, in the unit of the file")
+    if file and report and report.exists() and report.samefile(file):
+        raise InputError(f"--report {report} would overwrite the track; choose another name")
+
+
+def _track(file: Path | None, given: dict[str, Any]) -> "Track":
+    """Read the file, or else make the demo and fill in its camera."""
+    from dynamatch.tracking import demo
+    from dynamatch.tracking.files.reading import read_track
+
+    reading = {name: given[name] for name in ("fps", "id", "columns", "time_unit")}
+    if file:
+        return read_track(file, **reading)
+    if any(value is not None for value in reading.values()):
+        raise InputError("--fps, --id, --columns and --time-unit say how to read a FILE; --demo needs none")
+    defaults = {"view": demo.VIEW, "speed": demo.SPEED, "latency": demo.LATENCY}
+    given.update({name: value for name, value in defaults.items() if given[name] is None})
+    return demo.demo_track()
+
+
+def _result(track: "Track", runs: "list[Run]") -> dict[str, Any]:
+    own, *peers = runs
+    return {
+        "samples": len(track.times),
+        "missing": int(np.isnan(track.positions[:, 0]).sum()),
+        **own.score._asdict(),
+        "lookahead": int(own.settings["lookahead"]),
+        "peers": {run.name: {**run.score._asdict(), "settings": run.settings} for run in peers},
+        "read_as": track.description,
+    }

@@ -1,0 +1,156 @@
+"""Where a lost target may be: a cloud of guesses, which move as it used to and die when looked at.
+
+Each guess has two weights: that the target is there but hidden, and that it is there in plain sight. The
+first drains into the second as time passes, and the second goes to zero while the guess is in view. So an
+ordinary dropout keeps the camera where it is, and a target that slipped over the edge draws it after.
+"""
+
+import math
+
+import numpy as np
+
+from dynamatch.compiling import routine
+from dynamatch.randomness import uniform
+from dynamatch.tracking.head import clamp, in_view
+
+# The first guesses roam, the next stand round the last sighting, and then there is that and the forecast.
+_ROAMING, _STANDING = 64, 40
+_STOPPED, _FORECAST, _GUESSES = range(_ROAMING + _STANDING, _ROAMING + _STANDING + 3)
+_GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
+
+# Beside a total weight of 1 for the roaming guesses. These were fitted to replays that lose the target.
+_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.2, 0.2, 0.2
+_TETHERED = 52  # Roaming guesses that are drawn back to where the target usually is.
+_DROPOUT = 7.0  # Frames. Half of all dropouts are taken to last longer.
+
+BELIEF = np.dtype(
+    [
+        ("mean", np.float64, (2,)),  # Of the target's position, over some hundreds of sightings.
+        ("variance", np.float64, (2,)),
+        ("agility", np.float64, (2,)),  # Its mean squared move per frame.
+        ("positions", np.float64, (2, _GUESSES)),
+        ("velocities", np.float64, (2, _ROAMING)),
+        ("fades", np.float64, (_ROAMING,)),  # The share of its velocity that a guess forgets in a frame.
+        ("hidden", np.float64, (_GUESSES,)),
+        ("plain", np.float64, (_GUESSES,)),
+        ("candidate", np.int64),
+    ]
+)
+
+
+@routine
+def note_habits(belief: np.void, forecaster: np.void) -> None:
+    """Learn from the latest sighting where the target usually is, and how fast it moves."""
+    rate = max(1.0 / forecaster["sightings"], 0.002)
+    for axis in range(2):
+        apart = forecaster["path"][0, axis] - belief["mean"][axis]
+        belief["mean"][axis] += rate * apart
+        belief["variance"][axis] = (1.0 - rate) * (belief["variance"][axis] + rate * apart * apart) + 1e-100
+        belief["agility"][axis] += max(rate, 0.03) * (
+            forecaster["blend"]["stay"][0, axis] - belief["agility"][axis]
+        )
+
+
+@routine
+def scatter(
+    belief: np.void,
+    head: np.void,
+    last: np.ndarray,
+    velocity: tuple[float, float],
+    doubt: float,
+    skill: float,
+    random: np.ndarray,
+) -> None:
+    """Start the guesses from the `last` sighting, with `velocity` give or take `doubt`.
+
+    The forecast is one of them, weighted by its `skill`.
+    """
+    positions, turn = belief["positions"], 2.0 * math.pi * uniform(random)
+    for guess in range(_GUESSES):
+        ring = guess - _ROAMING
+        radius = math.sqrt(0.4 + 4.0 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
+        for axis in range(2):
+            bearing = math.cos(turn + _GOLDEN_ANGLE * ring - 0.5 * math.pi * axis)
+            positions[axis, guess] = last[axis] + radius * bearing * head["view"][axis]
+            if guess < _ROAMING:
+                draw = 2.0 * uniform(random) - 1.0
+                belief["velocities"][axis, guess] = velocity[axis] + 2.0 * doubt * draw / (1.1 - abs(draw))
+        if guess < _ROAMING:
+            belief["fades"][guess] = 0.16 * 20.0 ** -uniform(random)
+            weight = 1.0 / _ROAMING
+        elif radius:
+            weight = _STANDING_WEIGHT / (_STANDING * radius**2)
+        else:
+            weight = _STOPPED_WEIGHT if guess == _STOPPED else _WEIGHT_PER_SKILL * min(skill, 300.0)
+        belief["hidden"][guess], belief["plain"][guess] = weight, 0.0 if radius else weight
+
+
+@routine
+def drift(
+    belief: np.void,
+    head: np.void,
+    expected: tuple[float, float],
+    absent: float,
+    elapsed: float,
+    random: np.ndarray,
+) -> None:
+    """Move the guesses on by a frame that did not show the target, `absent` frames after one that did."""
+    positions, velocities, step = belief["positions"], belief["velocities"], min(elapsed, 2.0)
+    for axis in range(2):
+        # A noisy spring, with about the target's own speed and range.
+        stiffness = min(0.3 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
+        shake = math.sqrt(2.0 * belief["agility"][axis] * step)
+        for guess in range(_ROAMING):
+            fade = belief["fades"][guess]
+            pull = stiffness * (positions[axis, guess] - belief["mean"][axis]) * (guess < _TETHERED)
+            velocities[axis, guess] -= step * (fade * velocities[axis, guess] + pull)
+            velocities[axis, guess] += shake * math.sqrt(fade) * (uniform(random) - 0.5)
+            positions[axis, guess] += step * velocities[axis, guess]
+        positions[axis, _FORECAST] = expected[axis]
+    emerging = step / (
+        absent + _DROPOUT
+    )  # The longer it has been hidden, the longer it is likely to stay so.
+    belief["hidden"][_FORECAST] *= 1.0 - 0.4 * emerging  # The forecast goes stale.
+    for guess in range(_GUESSES):
+        belief["plain"][guess] += emerging * belief["hidden"][guess]
+        belief["hidden"][guess] *= 1.0 - emerging
+        if in_view(
+            head, positions[0, guess] - head["position"][0], positions[1, guess] - head["position"][1]
+        ):
+            belief["plain"][guess] = 0.0
+
+
+@routine
+def choose_look(
+    belief: np.void, head: np.void, goal: np.ndarray, hidden_worth: float, loyalty: float
+) -> bool:
+    """Move `goal` to the middle of the guesses round it, or to a place `loyalty` times as promising.
+
+    A place promises the weight in view of it, discounted by the time to get there. Each frame tries a
+    few places. Returns whether one of them won.
+    """
+    positions, view, best, moved = belief["positions"], head["view"], -1.0, False
+    for attempt in range(5):
+        belief["candidate"] = (belief["candidate"] + 7 * (attempt > 0)) % _GUESSES
+        x, y = (
+            (positions[0, belief["candidate"]], positions[1, belief["candidate"]])
+            if attempt
+            else (goal[0], goal[1])
+        )
+        x, y = (
+            clamp(x, head["travel"][0, 0], head["travel"][0, 1]),
+            clamp(y, head["travel"][1, 0], head["travel"][1, 1]),
+        )
+        total = sum_x = sum_y = 0.0
+        for guess in range(_GUESSES):
+            apart_x, apart_y = positions[0, guess] - x, positions[1, guess] - y
+            weight = (belief["plain"][guess] + hidden_worth * belief["hidden"][guess]) * in_view(
+                head, apart_x, apart_y
+            )
+            total, sum_x, sum_y = total + weight, sum_x + weight * apart_x, sum_y + weight * apart_y
+        away = max(abs(x - head["position"][0]) / view[0], abs(y - head["position"][1]) / view[1])
+        promise = total / (1.0 + 0.55 * away) * (1.0 if attempt else loyalty)
+        if promise > best:
+            best, moved = promise, attempt > 0
+            goal[0], goal[1] = x + sum_x / (total + 1e-100), y + sum_y / (total + 1e-100)
+    return moved

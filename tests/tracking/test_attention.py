@@ -1,0 +1,60 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import dynamatch as dm
+
+
+def line(frames):
+    return np.outer(np.arange(frames), (4.0, 1.0))
+
+
+def test_coasts_searches_goes_home_and_reacquires_without_wind_up(fly):
+    targets = line(800)
+    targets[100:700], targets[700:] = np.nan, (-30, 60)
+    flight = fly(dm.Camera(200, 40, latency=1, acceleration=20, home=(-50, 20)), targets)
+    order = [state for state, _ in itertools.groupby(flight.states)]
+    assert order == ["following", "coasting", "searching", "home", "following"]
+    assert list(flight.positions[699]) == pytest.approx([-50, 20])
+    assert flight.errors[700:].max() <= flight.errors[700] + 1e-6
+    assert flight.errors[712:].max() < 1
+
+
+@pytest.mark.parametrize("motion", ["line", "orbit"])
+def test_coasts_through_an_occlusion(fly, orbit, motion):
+    targets = line(400) if motion == "line" else orbit(range(400), 47)
+    detections = targets + np.random.default_rng(0).normal(0, 0.3, (400, 2))
+    detections[300:340] = np.nan
+    flight = fly(dm.Camera(120, 80), targets, detections)
+    assert set(flight.states[300:340]) == {"coasting"}
+    assert flight.errors[300:].max() < 12
+
+
+@pytest.mark.parametrize("dropped", [0.3, 0.7])
+def test_an_unreliable_detector_starts_no_search(fly, dropped):
+    detections = line(1500)
+    detections[20:][np.random.default_rng(0).random(1480) < dropped] = np.nan
+    flight = fly(dm.Camera(100, 30), line(1500), detections)
+    assert set(flight.states) == {"following", "coasting"}
+    assert flight.rms(100) < 0.1
+
+
+@pytest.mark.parametrize("leap", [(130, 0), (-90, 120), (0, -150)])
+def test_a_search_finds_a_target_that_has_leapt_out_of_view(fly, leap):
+    targets = np.zeros((400, 2))
+    targets[50:] = leap
+    assert fly(dm.Camera(100, 25), targets).errors[-1] < 1
+
+
+def test_waits_at_home_for_a_first_sighting_and_then_looks_for_one(fly):
+    flight = fly(dm.Camera(100, 25), np.full((400, 2), 80.0), start=(0, 0))
+    assert set(flight.states[:60]) == {"home"}
+    assert not flight.positions[:60].any()
+    assert flight.errors[-1] < 1
+
+
+@pytest.mark.parametrize(("seed", "start"), [(0, None), (1, (0, 0)), (2, (0, 0)), (3, (0, 300))])
+def test_acquires_the_papers_ellipse_from_glimpses(fly, orbit, seed, start):
+    targets = orbit(range(2500), 6, phase=np.pi / 12 - np.pi / 3)
+    assert fly(dm.Camera(300, 205), targets, start=start, seed=seed).seen[1500:].mean() >= 0.95
