@@ -48,15 +48,15 @@ def step_pole(state, action, rng):
     return 1.0, abs(state[0]) > 2.4 or abs(state[2]) > math.radians(12), 1.0
 
 
-# The functions, the grid's bounds and divisions, the number of actions, and the step limit.
+# The functions, the grid's bounds, the number of actions, and the step limit.
 TASKS = {
-    "MountainCar-v0": (reset_car, step_car, [[-1.2, -0.07], [0.6, 0.07]], 32, 3, 200),
-    "CartPole-v1": (reset_pole, step_pole, [[-2.4, -3, -0.21, -3.5], [2.4, 3, 0.21, 3.5]], 12, 2, 500),
+    "MountainCar-v0": (reset_car, step_car, [[-1.2, -0.07], [0.6, 0.07]], 3, 200),
+    "CartPole-v1": (reset_pole, step_pole, [[-2.4, -3, -0.21, -3.5], [2.4, 3, 0.21, 3.5]], 2, 500),
 }
 
 
 def simulator(name):
-    reset, step, bounds, _, actions, limit = TASKS[name]
+    reset, step, bounds, actions, limit = TASKS[name]
     observations = spaces.Box(*np.array(bounds), dtype=np.float64)
     return dm.Simulator(reset, step, observations, spaces.Discrete(actions), max_steps=limit)
 
@@ -68,13 +68,13 @@ def run_ours(env, divisions, steps, seed, **options):
     return run.steps, run.history[-1].practice_return
 
 
-def peer(name, steps):
+def peer(name, divisions, steps):
     """A function like `run_ours`, of the seed."""
     import gymnax
     import jax
     import jax.numpy as jnp
 
-    _, _, bounds, divisions, actions, _ = TASKS[name]
+    _, _, bounds, actions, _ = TASKS[name]
     env, params = gymnax.make(name)
     low, high = jnp.array(bounds)
     strides = divisions ** jnp.arange(len(low))
@@ -116,15 +116,16 @@ def timed(run, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5_000_000)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=10_000_000)
+    parser.add_argument("--divisions", type=int, default=16)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     os.environ["XLA_FLAGS"] = XLA_FLAGS
     print(f"{'task':16}{'learner':24}{'M steps/s':>10}{'x gymnax':>10}{'practice return':>17}")
-    for name, (_, _, _, divisions, _, _) in TASKS.items():
-        ours = partial(run_ours, simulator(name), divisions, arguments.steps)
+    for name in TASKS:
+        ours = partial(run_ours, simulator(name), arguments.divisions, arguments.steps)
         runs = {
-            "gymnax": peer(name, arguments.steps),
+            "gymnax": peer(name, arguments.divisions, arguments.steps),
             "GridAgent": ours,
             "GridAgent, max_hold=1": partial(ours, max_hold=1),
         }

@@ -44,7 +44,7 @@ class GridAgent(Learner):
         bounds: Any = None,
         time_constant: float | None = None,
         discount: float | None = None,
-        learning_rate: float = 0.2,
+        learning_rate: float = 0.5,
         exploration: float = 0.05,
         max_hold: int | None = None,
         levels: Any = None,

@@ -16,7 +16,7 @@ MAX_DEPTH = 30  # Halvings of one cell. With the divisions, a cell's index still
 MAX_REFINEMENTS = 4096
 
 AXIS = np.dtype([("low", "f8"), ("scale", "f8"), ("top", "f8")])
-# Keys are saved, so this can never change. Ten million cells hold two with one key once in 400,000 grids.
+# Keys are saved, so this can never change. Two of n cells share a key with a chance of about n^2 / 2^65.
 _RADIX = np.uint64(0xD1342543DE82EF95)
 
 
@@ -68,7 +68,9 @@ def lineage(grid: Grid, point: np.ndarray) -> tuple[int, int]:
         for sensor in range(len(point)):
             index = _index(grid.axes, point, sensor, parts)
             first, last = grid.regions[refinement, 0, sensor], grid.regions[refinement, 1, sensor]
-            overlaps &= (int(first * parts) <= index) & (index <= int(last * parts))
+            if not int(first * parts) <= index <= int(last * parts):
+                overlaps = False
+                break
         if overlaps:
             depth += 1
             eldest = eldest if grid.inherits[refinement] else depth

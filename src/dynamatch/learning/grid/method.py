@@ -105,11 +105,12 @@ def decide(state: State, stream: int, point: np.ndarray, choice: np.ndarray, adv
         exploring = uniform(state.random) < state.status[0]["exploration"]
         for head in range(len(choice)):
             first, end = int(table.heads[head]), int(table.heads[head + 1])
-            proposed[head] = (
+            choice[head] = proposed[head] = (
                 first + below(state.random, end - first) if exploring else _any_best_level(state, row, head)
             )
-    for head in range(len(choice)):
-        choice[head] = proposed[head]
+    else:
+        for head in range(len(choice)):
+            choice[head] = proposed[head]
 
 
 @routine
