@@ -25,7 +25,12 @@ def write_report(
     """Write the scores, the motor needed, the paths, the errors and an animation."""
     header, *rows = table(runs)
     stretch = _busiest(scene)
-    result = [description, conditions(scene, camera), Table(header, rows), " ".join(SMALL_PRINT)]
+    result: list[str | Table] = [
+        description,
+        conditions(scene, camera),
+        Table(header, rows),
+        " ".join(SMALL_PRINT),
+    ]
     sections = [
         Section("Result", result),
         Section("How fast a motor", [_motor_needed(scene, sweep), _speed_picture(camera, sweep)]),

@@ -45,7 +45,7 @@ def prepare_attention(attention: np.void, camera: Camera, period: float, random:
     attention["random"], attention["home"] = random, camera.home or math.nan
     attention["haste"] = 5.0 + camera.latency / period
     attention["patience"] = attention["haste"] + max(90.0, 3.0 * crossing)
-    attention["persistence"] = attention["patience"] + max(120.0, 24.0 * crossing)
+    attention["persistence"] = attention["patience"] + max(120.0, 32.0 * crossing)
 
 
 @routine

@@ -12,8 +12,8 @@ from dynamatch.randomness import uniform
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import in_view
 
-_FIRST_TRIAL = 32.0  # Frames over which glimpses are counted before the first bout of looking around.
-_BOUT = 48
+_FIRST_TRIAL = 24.0  # Frames over which glimpses are counted before the first bout of looking around.
+_BOUT = 72
 _LOOK = 4  # Frames spent heading for one spot.
 _RETURNS = 5
 _HELD = 10  # A run of sightings this long, or of misses four times as long, is no glimpse.
@@ -44,7 +44,7 @@ def is_looking_around(glimpses: np.void, head: np.void, seen: bool, moved_x: flo
         glimpses["bout"] = 0 if run >= _HELD else glimpses["bout"] - 1
         glimpses["discovered"] |= leapt
         if glimpses["bout"] == 0:
-            glimpses["backoff"] += 0.15 if glimpses["discovered"] else 2.0
+            glimpses["backoff"] += 0.3 if glimpses["discovered"] else 0.8
         return glimpses["bout"] > 0
     glimpses["frames"] += 1
     glimpses["sightings"] += seen
@@ -81,4 +81,4 @@ def look_around(
     if glimpses["bout"] % _LOOK == 0:
         place = position_ago(history, _BOUT * uniform(random))
         for axis in range(2):
-            goal[axis] = place[axis] + (2.0 * uniform(random) - 1.0) * head["view"][axis]
+            goal[axis] = place[axis] + 1.3 * (2.0 * uniform(random) - 1.0) * head["view"][axis]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dynamatch.compiling import inlined, live_kernel, routine
-from dynamatch.tracking.attention import ATTENTION, COASTING, FOLLOWING, attend
+from dynamatch.tracking.attention import ATTENTION, COASTING, attend
 from dynamatch.tracking.dead_band import DEAD_BAND, holds
 from dynamatch.tracking.forecasting.forecaster import FORECASTER, observe, predict
 from dynamatch.tracking.forecasting.screening import SCREEN, admit
@@ -35,6 +35,7 @@ LOOP = np.dtype(
         ("rehearsing", np.int64),
         ("braking", np.int64, (2,)),  # Frames that each axis needs to stop from full speed.
         ("epoch", np.float64),  # The first frame's time.
+        ("state", np.int64),
         ("head", HEAD),
         ("screen", SCREEN),
         ("forecaster", FORECASTER),
@@ -56,7 +57,7 @@ def run_frames(
     position, with NaN for what is unknown. If `simulated`, a row holds the target's own position in place
     of an offset, and the camera's is filled in. One kernel serves both uses, to be compiled only once.
     """
-    loop, state = loops[0], FOLLOWING
+    loop = loops[0]
     head, forecaster, screen = loop["head"], loop["forecaster"], loop["screen"]
     for row in range(len(frames)):
         if head["issued"] == 0:
@@ -66,17 +67,21 @@ def run_frames(
         locate(head, time, frames[row, CAMERA], frames[row, CAMERA + 1])
         target = _sighting(head, frames, row, simulated)
         expected = predict(forecaster, frame, 0), predict(forecaster, frame, 1)
-        admitted = 0 if math.isnan(target[0]) else admit(screen, forecaster, frame, target, expected)
+        admitted = 0 if math.isnan(target[0]) else 1
+        if admitted and loop["state"] <= COASTING:  # What a search finds is bound to be a surprise.
+            admitted = admit(screen, forecaster, frame, target, expected)
+        elif admitted:
+            screen["suspected"], screen["held"] = False, 0
         for left in range(admitted, 0, -1):
             held_back = screen["time"], screen["position"][0], screen["position"][1]
             then, x, y = held_back if left == 2 else (frame, target[0], target[1])
             observe(forecaster, ring, then, x, y)
-        state = attend(loop["attention"], forecaster, head, frame, elapsed, target, expected)
+        state = loop["state"] = attend(loop["attention"], forecaster, head, frame, elapsed, target, expected)
         if loop["rehearsing"] and state <= COASTING:
             compare(loop["rehearsal"], head, target if admitted else expected)
         _command(loop, state, time + frames[row, DELAY], target if admitted else (math.nan, math.nan))
     slot, goals, velocities = head["issued"] % QUEUE, head["goals"], head["velocities"]
-    return goals[slot, 0], goals[slot, 1], velocities[slot, 0], velocities[slot, 1], state
+    return goals[slot, 0], goals[slot, 1], velocities[slot, 0], velocities[slot, 1], loop["state"]
 
 
 @routine

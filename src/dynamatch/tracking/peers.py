@@ -38,7 +38,7 @@ _MEMORY = np.dtype(
 )
 
 # On a loss, the first two carry on for `coast` frames, then stop, and go home after `give_up` frames.
-_LOSS = {"coast": (0, 5, 30), "give_up": (math.inf, 15, 60)}
+_LOSS: dict[str, tuple[float, ...]] = {"coast": (0, 5, 30), "give_up": (math.inf, 15, 60)}
 
 
 class Peer(NamedTuple):

@@ -45,7 +45,7 @@ def stage(times: np.ndarray, positions: np.ndarray) -> Scene:
     usual = np.quantile(steps, 0.5, method="lower")
     period = float(steps[(steps > 0.5 * usual) & (steps < 1.5 * usual)].mean())
     # However many holes there are, the scene stays within a fixed multiple of the recording.
-    holes = np.count_nonzero(steps >= 1.75 * period)
+    holes = int(np.count_nonzero(steps >= 1.75 * period))
     longest = min(_LONGEST_PAUSE, 2 + (100_000 + len(times)) // max(holes, 1))
     counts = np.append(np.clip(steps / period + 0.25, 1, longest).astype(np.int64), 1)
     rows = np.cumsum(counts) - counts

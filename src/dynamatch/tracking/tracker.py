@@ -128,7 +128,9 @@ class Tracker:
 
     def simulate(self, frames: np.ndarray) -> None:
         """Run a table of frames under a simulated camera, as `run_frames` describes. For `replay`."""
-        frames = np.require(frames, np.float64, "CW").reshape(-1, COLUMNS)  # The kernel checks no types.
+        frames = np.require(frames, np.float64, ["C", "W"]).reshape(
+            -1, COLUMNS
+        )  # The kernel checks no types.
         done = 0
         while done < len(frames):
             chunk = frames[done : done + int(min(self._pacer.frames_left, _CHUNK))]

@@ -37,18 +37,29 @@ from dynamatch.tracking.forecasting.regression import (
     take_gains,
     train,
 )
-from dynamatch.tracking.forecasting.rhythm import PERIODOGRAM, RHYTHM, follow_rhythm, rhythm_at, seek_rhythm
+from dynamatch.tracking.forecasting.rhythm import (
+    PERIODOGRAM,
+    RHYTHM,
+    clarity,
+    follow_rhythm,
+    rhythm_at,
+    seek_rhythm,
+)
 
 _LONGEST_BRIDGE = 128  # Entries that fill one gap. After a longer gap the filters start again.
 _SEEK_EVERY = 8  # Sightings between periodograms, which take turns by axis and stride.
+_STRIDES = (1, 4, 1, 16)
 _ON_TIME = 0.02  # Frames by which a sighting may come early and still settle a forecast.
 _JUMP = 20.0  # In RMS errors. A larger miss teaches the regressions no more than this.
 _FEWEST_SCORES = 4  # Until a lead has these, the forecast stops at the one before.
+_CLEAR = 20.0  # The clarity from which a rhythm is relied on between leads and in gaps.
+_PATCHY = 0.12
 
 FORECASTER = np.dtype(
     [
         ("sightings", np.int64),
         ("time", np.float64),  # Of the last sighting.
+        ("patchiness", np.float64),  # The recent share of frames with no sighting.
         ("leads", np.float64, (LEADS + 1,)),  # With a lead of zero in front, as in the next two.
         ("path", np.float64, (LEADS + 1, 2)),  # The blend, less the rhythm's part.
         ("rhythm_shares", np.float64, (LEADS + 1, 2)),
@@ -113,7 +124,9 @@ def skill(forecaster: np.void, ahead: float) -> float:
     while lead < LEADS - 1 and forecaster["leads"][lead + 1] < ahead - 0.5 and blend["scored"][lead + 1]:
         lead += 1
     staying = blend["stay"][lead, 0] + blend["stay"][lead, 1]
-    return (staying + TINY) / (blend["errors"][lead, 0] + blend["errors"][lead, 1] + TINY)
+    rhythmic = max(clarity(forecaster["rhythms"][0]), clarity(forecaster["rhythms"][1]))
+    scored = (staying + TINY) / (blend["errors"][lead, 0] + blend["errors"][lead, 1] + TINY)
+    return max(scored, rhythmic) if rhythmic > _CLEAR else scored  # After whole cycles, staying looks good.
 
 
 @inlined
@@ -131,13 +144,15 @@ def observe(forecaster: np.void, ring: np.ndarray, time: float, x: float, y: flo
     append(history, time, x, y, True)
     compare_with_past(forecaster["recall"], history)
     _settle(forecaster, ring, time, gap)
-    turn, wait = divmod(forecaster["sightings"], _SEEK_EVERY)
+    scattered = forecaster["patchiness"] > 0.4  # Then a rhythm is urgent, and skipping sightings would alias.
+    turn, wait = divmod(forecaster["sightings"], _SEEK_EVERY // 2 if scattered else _SEEK_EVERY)
+    stride = 1 if scattered else _STRIDES[turn // 2 % 4]
     for axis in range(2):
         rhythm = forecaster["rhythms"][axis]
         if rhythm["locked"]:
             follow_rhythm(rhythm, time, y if axis else x)
         if wait == 0 and turn % 2 == axis:
-            seek_rhythm(rhythm, forecaster["periodogram"], history, axis, 4 ** (turn // 2 % 3))
+            seek_rhythm(rhythm, forecaster["periodogram"], history, axis, stride)
     forecast = ring[forecaster["sightings"] & (len(ring) - 1)]
     forecast["time"] = forecaster["time"] = time
     forecast["origin"][0], forecast["origin"][1] = x, y
@@ -151,7 +166,8 @@ def _bridge(forecaster: np.void, time: float, x: float, y: float) -> None:
     """Fill the frames since the last sighting with the forecast, bent so that it ends at the new one."""
     gap = time - forecaster["time"]
     frames = int(min(max(gap + 0.5, 1.0), _LONGEST_BRIDGE))
-    for _ in range(frames):
+    for frame in range(frames):
+        forecaster["patchiness"] += 0.03 * ((frame > 0) - forecaster["patchiness"])
         advance_bank(forecaster["bank"], gap / frames)
     if frames > 1:
         miss_x, miss_y = x - predict(forecaster, time, 0), y - predict(forecaster, time, 1)
@@ -210,11 +226,12 @@ def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
 
 @routine
 def _blend(forecaster: np.void, forecast: np.void) -> None:
+    """Store the blend as a share of the rhythm, which is exact between leads, plus a path for the rest."""
     blend, each, blended = forecaster["blend"], forecast["each"], forecast["blended"]
     weights, path, shares = blend["weights"], forecaster["path"], forecaster["rhythm_shares"]
     for axis in range(2):
-        origin, locked = forecast["origin"][axis], forecaster["rhythms"][axis]["locked"]
-        shares[0, axis], path[0, axis] = 0.0, origin
+        origin, rhythm = forecast["origin"][axis], forecaster["rhythms"][axis]
+        shares[0, axis], path[0, axis], clear = 0.0, origin, clarity(rhythm) > _CLEAR
         for lead in range(LEADS):
             weigh(blend, lead, axis)
             total = moved = 0.0
@@ -224,9 +241,14 @@ def _blend(forecaster: np.void, forecast: np.void) -> None:
             # No forecast may go much further than the present speed or past moves would take it.
             speed = abs(blended[0, axis] - origin) if lead else np.inf
             most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
-            blended[lead, axis] = origin + min(max(moved / total, -most), most)
-            share = (weights[axis, RHYTHMIC] + weights[axis, ANCHORED]) / total
-            if lead and blend["scored"][lead] < _FEWEST_SCORES:
-                blended[lead, axis], share = blended[lead - 1, axis], 0.0
-            shares[lead + 1, axis] = share if locked and share > 1e-3 else 0.0
-            path[lead + 1, axis] = blended[lead, axis] - shares[lead + 1, axis] * each[lead, axis, RHYTHMIC]
+            position = origin + min(max(moved / total, -most), most)
+            share = 1.0 if clear else (weights[axis, RHYTHMIC] + weights[axis, ANCHORED]) / total
+            share = share if rhythm["locked"] and share > 1e-3 else 0.0
+            unproven = lead > 0 and blend["scored"][lead] < _FEWEST_SCORES
+            if clear and (unproven or forecaster["patchiness"] > _PATCHY):
+                # Scores say nothing of the phases that are never seen, and only the rhythm spans those.
+                position = each[lead, axis, RHYTHMIC]
+            elif unproven:
+                position, share = blended[lead - 1, axis], 0.0
+            blended[lead, axis], shares[lead + 1, axis] = position, share
+            path[lead + 1, axis] = position - share * each[lead, axis, RHYTHMIC]

@@ -53,6 +53,14 @@ def rhythm_at(rhythm: np.void, time: float) -> float:
 
 
 @routine
+def clarity(rhythm: np.void) -> float:
+    """The rhythm's mean squared move per frame, over its mean squared miss. Zero unless it is locked."""
+    state = rhythm["state"]
+    power = state[_WAVES] ** 2 + state[_WAVES + 1] ** 2
+    return 0.5 * power * min(state[_FREQUENCY] ** 2, 2.0) / rhythm["noise"] if rhythm["locked"] else 0.0
+
+
+@routine
 def follow_rhythm(rhythm: np.void, time: float, position: float) -> None:
     """Take in one sighting."""
     state, covariance, slopes, gains = (
@@ -103,7 +111,7 @@ def _advance(rhythm: np.void, time: float) -> None:
     covariance[_PHASE, _PHASE] += 4.0 * drift / power
     covariance[_FREQUENCY, _FREQUENCY] += 0.02 * pace * pace * drift / power
     for place in range(_MEAN, _SIZE):
-        covariance[place, place] += drift
+        covariance[place, place] += drift if place < _WAVES + 2 else 0.1 * drift  # Prefer a plain sinusoid.
 
 
 @routine
@@ -119,14 +127,16 @@ def seek_rhythm(rhythm: np.void, periodogram: np.void, history: np.void, axis: i
     to_beat = 0.0
     for pick in range(count):
         to_beat += (mean + values[pick] - rhythm_at(rhythm, times[pick])) ** 2
-    if residual > 0.4 * spread or (rhythm["locked"] and to_beat < 2.0 * residual + 1e-3 * spread):
+    slower = stride == 1 and residual < 0.15 * spread and frequency < 0.75 * rhythm["state"][_FREQUENCY]
+    better = not rhythm["locked"] or slower or to_beat > 2.0 * residual + 1e-3 * spread
+    if residual > 0.4 * spread or not better:
         return
     state, covariance, middle = rhythm["state"], rhythm["covariance"], 0.5 * (times[0] + times[count - 1])
     for row in range(_SIZE):
         state[row] = 0.0
         for column in range(_SIZE):
             covariance[row, column] = 0.0
-        covariance[row, row] = (spread if row < _WAVES + 2 else residual) / count * 0.3
+        covariance[row, row] = (spread if row < _WAVES + 2 else 1e-4 * residual) / count
     covariance[_PHASE, _PHASE], covariance[_FREQUENCY, _FREQUENCY] = 0.0, 0.25 * spacing * spacing
     state[_PHASE], state[_FREQUENCY], state[_MEAN] = frequency * (middle - times[0]), frequency, mean + shift
     state[_WAVES], state[_WAVES + 1] = weights.real, weights.imag
@@ -183,7 +193,8 @@ def _strongest(periodogram: np.void, spacing: float, highest: float) -> tuple[fl
         cosine = (sines * matched.real - cross * matched.imag) * scale
         sine = (cosines * matched.imag - cross * matched.real) * scale
         explained = cosine * matched.real + sine * matched.imag
-        if explained > best[3]:
+        # Scattered sightings fit several frequencies alike, and the slowest is the likeliest.
+        if explained > best[3] * (1.0 if multiple * spacing - best[0] < 1.5 * spacing else 1.2):
             shift = -(cosine * total.real + sine * total.imag) / count
             best = (multiple * spacing, complex(cosine, sine), shift, explained)
     return best if best[0] >= 4.0 * _FEWEST_CYCLES * spacing else (0.0, 0j, 0.0, 0.0)
