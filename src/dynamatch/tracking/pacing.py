@@ -13,6 +13,7 @@ _REFERENCE = 16  # The look-ahead to start with, and to measure the others again
 _ITERATIONS = (2, 6, 24)  # The last is enough to converge.
 _EAGER_TRIALS = 16  # After these, the imaginary camera rests most of the time, to save computing.
 _PARSIMONY = 0.002  # Per doubling: of look-aheads that do equally well, the shortest wins.
+_TIE = 0.008
 _REST = 192  # Frames.
 _WORTH_HURRYING = 0.03  # If the imaginary camera gains this much, there is no rest.
 
@@ -71,9 +72,11 @@ class Pacer:
         parsimony = _PARSIMONY * math.log2(max(trial.settings["lookahead"], 1))
         self._matcher.tell(trial, cost + parsimony, elapsed=self.ticks or 0.0)
         best = self._matcher.best()
-        if best != self._best:
+        # Old ties can make a short look-ahead seem as good, so it must first hold its own in rehearsal.
+        proven = best == trial.settings and gain > -_TIE
+        if best != self._best and (self._timed or proven or best["lookahead"] > self.lookahead):
             self._best, self._standing = best, cost if best == trial.settings else 0.0
-        self._apply(REAL, best)
+        self._apply(REAL, self._best)
         self._loop["rehearsing"], self._trial, self.frames_left = False, None, _REST
         if self._timed or self._matcher.trials < _EAGER_TRIALS or gain > _WORTH_HURRYING:
             self._start_trial()
