@@ -11,8 +11,7 @@ from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.spaces import bounds, describe, rebuild
 
 MAX_LEVELS = 1024  # Summed over the dimensions.
-# Full, gentle and no effort: a strong actuator needs the gentle level to hold still.
-_DEFAULT_LEVELS = np.array([-1.0, 0.0, 1.0])
+_DEFAULT_LEVELS = 3
 
 
 class Actions:
@@ -110,8 +109,8 @@ def _box_levels(space: spaces.Space, low: np.ndarray, high: np.ndarray, levels: 
             raise InputError(
                 f"the actions {space} have no bounds: pass levels=, the values that they may take"
             )
-        count = None if levels is None else whole_number("levels", levels, 2, MAX_LEVELS)
-        shares = _DEFAULT_LEVELS if count is None else np.linspace(-1, 1, count)
+        count = _DEFAULT_LEVELS if levels is None else whole_number("levels", levels, 2, MAX_LEVELS)
+        shares = np.linspace(-1, 1, count)
         spaced = np.clip((low + high) / 2 + np.outer(shares, high - low) / 2, low, high).T
         lists = list(spaced if np.dtype(space.dtype).kind == "f" else spaced.round())
     else:

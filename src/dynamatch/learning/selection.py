@@ -97,11 +97,13 @@ def _ranked(candidates: list[Candidate]) -> list[Candidate]:
     if count == 0:
         return played
 
-    def merit(candidate: Candidate) -> tuple[float, float]:
+    def merit(candidate: Candidate) -> tuple[float, float, bool]:
         benefit = 0.0
         if candidate.proven and count > 1:
             benefit = lead(candidate, max(played, key=lambda each: each.returns(count).sum())).stderr
         discounted = sum(each.discounted for each in candidate.episodes[:count])
-        return candidate.returns(count).mean() + benefit, discounted
+        # In a dead heat over many episodes, a newer policy has the better values.
+        outdated = candidate.proven and count >= _LEAST_TO_VERIFY
+        return candidate.returns(count).mean() + benefit, discounted, not outdated
 
     return sorted(played, key=merit, reverse=True)

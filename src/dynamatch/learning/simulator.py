@@ -10,17 +10,17 @@ import numba
 import numpy as np
 from gymnasium import spaces
 from numba import types
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from dynamatch.compiling import cached
 from dynamatch.errors import InputError, whole_number
+from dynamatch.learning.drivers.addresses import GENERATOR, STEP_RESULT
 from dynamatch.learning.sensors import Sensors
 from dynamatch.learning.spaces import bounds
 
 _ARRAY = types.float64[::1]
-_GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
-_RESULT = types.Tuple((types.float64, types.boolean, types.float64))
 _MAX_STATE = 10_000_000
+_HELPERS: set[Callable[..., Any]] = set()
 
 
 class Simulator(gymnasium.Env):
@@ -61,16 +61,10 @@ class Simulator(gymnasium.Env):
         kind = np.float64 if isinstance(action_space, spaces.Box) else np.int64
         self.action_buffer = None if isinstance(action_space, spaces.Discrete) else np.zeros(dimensions, kind)
         action = types.int64 if self.action_buffer is None else numba.typeof(self.action_buffer)
-        # Each function's Numba type, by which the loops call it without being compiled again for it.
-        self.kinds = {
-            "reset": types.FunctionType(types.none(_ARRAY, _GENERATOR)),
-            "step": types.FunctionType(_RESULT(_ARRAY, action, _GENERATOR)),
-            "observe": types.FunctionType(types.none(_ARRAY, _ARRAY)) if observe else types.none,
-        }
-        given = {"reset": reset, "step": step, "observe": observe}
         self.functions: dict[str, Any] = {
-            role: function and _compile(role, function, self.kinds[role].signature)
-            for role, function in given.items()
+            "reset": _compile("reset", reset, types.none(_ARRAY, GENERATOR)),
+            "step": _compile("step", step, STEP_RESULT(_ARRAY, action, GENERATOR)),
+            "observe": observe and _compile("observe", observe, types.none(_ARRAY, _ARRAY)),
         }
 
     def reset(
@@ -114,7 +108,7 @@ def _compile(role: str, function: Any, signature: Any) -> Any:
     if not inspect.isfunction(plain):
         raise InputError(f"{_USAGE[role]}, and be a plain function, not {function!r}")
     try:
-        if plain.__module__.startswith("dynamatch.") if plain.__module__ else False:
+        if str(plain.__module__).startswith("dynamatch."):
             return _compile_built_in(plain, signature)
         # A user's function is compiled afresh, because Numba freezes the globals that it reads.
         _allow_helpers(plain)
@@ -142,4 +136,7 @@ def _allow_helpers(function: Any) -> None:
             _allow_helpers(helper)
 
 
-_HELPERS: set[Callable[..., Any]] = set()
+@overload(float)
+def _float_of_bool(value):  # type: ignore[no-untyped-def]
+    """`float(reached)` is a natural reward, and Numba lacks it."""
+    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None

@@ -18,6 +18,8 @@ from dynamatch.learning.selection import Candidate, Judge, lead
 _RACE_SHARE = 0.2
 _SNAPSHOTS = (0.35, 0.5, 0.62, 0.72, 0.8, 0.88, 0.94, 1.0)  # When, as shares of a stage's practice.
 _EPISODES_A_CANDIDATE = 4
+_LONGEST_RACE = 800  # In episodes.
+_HURRY = 10
 _LONG_STAGE = 400_000
 _FIRST_OPEN_STAGE = 20_000  # In decisions.
 _CHECK_GROWTH = 1.15  # A target is checked each time that practice has grown by this factor,
@@ -83,7 +85,9 @@ class Trainer:
     def train(self, steps: int | None, target: float | None) -> None:
         """Learn until the steps run out, the target is verified or, with no budget, progress stops."""
         self._budget, self._target = steps or math.inf, target
-        self._core.arrange(self._driver.width, self._driver.effort(steps))
+        # With a target, the budget is only a ceiling, and time matters more than steps.
+        plenty = steps and steps * (1 if target is None else _HURRY)
+        self._core.arrange(self._driver.width, self._driver.effort(plenty))
         try:
             self.run.stop = self._spend_budget() if steps else self._converge()
         finally:
@@ -117,7 +121,8 @@ class Trainer:
         """Practise, then race. Return whether the best policy has clearly improved, or None at the target."""
         start, candidates = self._driver.steps, list[Candidate]()
         for share in _SNAPSHOTS:
-            until = start + share * (1 - _RACE_SHARE) * (end - start)
+            race = max(_LONGEST_RACE, 16 * self._driver.width) * self._episode_steps
+            until = start + share * (end - start - min(race, _RACE_SHARE * (end - start)))
             while self._target is not None and self._check_is_due(until):
                 if self._check():
                     return None

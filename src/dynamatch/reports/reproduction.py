@@ -1,7 +1,5 @@
 """What every reproduction writes: a CSV per dataset, a PNG per figure, and one page of claims."""
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +11,7 @@ from numpy.typing import ArrayLike
 from dynamatch import storage
 from dynamatch.papers.evidence import Band, Claim, Dataset
 from dynamatch.reports.page import Picture, Section, Table, write_page
+from dynamatch.spreadsheet import write_csv
 
 PAGE = "index.html"
 _CLAIM_COLUMNS = ("claim", "verdict", "test", "measured", "source")
@@ -36,7 +35,11 @@ def write_reproduction(folder: Path, reproduction: Reproduction) -> None:
     ]
     datasets = {"claims": Dataset(_CLAIM_COLUMNS, claims), **reproduction.datasets}
     for name, dataset in datasets.items():
-        _write_csv(folder / f"{name}.csv", dataset)
+        rows = (
+            [float(f"{cell:.7g}") if isinstance(cell, float) else cell for cell in row]
+            for row in dataset.rows
+        )
+        write_csv(folder / f"{name}.csv", dataset.header, rows)
     for name, picture in reproduction.figures.items():
         with storage.replacing(folder / f"{name}.png") as file:
             file.write(picture.data)
@@ -64,13 +67,3 @@ def plot_band(axes: Axes, x: ArrayLike, band: Band, **line_style: Any) -> None:
     """A curve, over its band in the same colour."""
     (line,) = axes.plot(x, band.centre, **line_style)
     axes.fill_between(x, band.low, band.high, color=line.get_color(), alpha=0.2, linewidth=0)
-
-
-def _write_csv(path: Path, dataset: Dataset) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(dataset.header)
-    writer.writerows(
-        [f"{cell:.7g}" if isinstance(cell, float) else cell for cell in row] for row in dataset.rows
-    )
-    storage.write_text(path, text.getvalue())

@@ -7,7 +7,7 @@ from dynamatch.learning.adaptive import files, kernels
 from dynamatch.learning.adaptive.holding import PROBES
 from dynamatch.learning.adaptive.recipe import TABLE, Recipe
 from dynamatch.learning.adaptive.state import MEMORY, State, new_state, new_streams
-from dynamatch.learning.adaptive.values import Values, new_values
+from dynamatch.learning.adaptive.values import new_values
 from dynamatch.learning.core import Core
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
@@ -69,10 +69,10 @@ class AdaptiveCore(Core):
         return self.state.memory.points[: min(self.status["entries"], MEMORY), : self.sensors.size].copy()
 
     def policy(self, frozen: bool) -> Policy:
-        nodes, table, used = self.state.values.nodes, self.state.values.table, self.state.size[0]
-        return (
-            self._policy(nodes[:used].copy(), table[:used].copy()) if frozen else self._policy(nodes, table)
-        )
+        values, used = self.state.values, self.state.size[0]
+        if frozen:
+            return self._policy(values.nodes[:used].copy(), values.table[:used].copy(), values.offset.copy())
+        return self._policy(values.nodes, values.table, values.offset)
 
     def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
         return files.state_arrays(self.state) | (files.value_arrays("best", best.data) if best else {})
@@ -85,7 +85,7 @@ class AdaptiveCore(Core):
             else None
         )
 
-    def _policy(self, nodes: np.ndarray, table: np.ndarray) -> Policy:
+    def _policy(self, nodes: np.ndarray, table: np.ndarray, offset: np.ndarray) -> Policy:
         # It has scratch space of its own, so that another thread may act while this one learns.
-        values: Values = new_values(nodes, table, self.actions.heads, self._recipe.trees, self.sensors.size)
+        values = new_values(nodes, table, offset, self.actions.heads, self._recipe.trees, self.sensors.size)
         return Policy(self.sensors, self.actions, kernels, values)

@@ -93,7 +93,10 @@ def absorb(
             closed |= stage != 1
             _store(state, stream, stage == 2 and outcome["terminated"])
     span["ongoing"] = not ended
+    span["elapsed"] = span["elapsed"] + 1 if follows else 1
     if ended:
+        if not outcome["terminated"]:
+            status["cutoff"] = max(status["cutoff"], span["elapsed"])
         span["committed"] = 0
         status["episodes"] += 1
     if closed:

@@ -17,24 +17,31 @@ from dynamatch.partition.trees import locate
 from dynamatch.randomness import below, uniform
 
 _UNINFORMED_AGEING = 0.1
+_ROUNDING = 1e-5
 _GUIDED_DECISIONS = 2000.0  # The baseline drives for this long, and hands over during as long again.
 
 
 @routine
+def _difference(first: float, second: float) -> float:
+    return min(1.0, abs(first - second) / max(abs(first), abs(second), 1e-300))
+
+
+@routine
 def notice(state: State, outcome: Any) -> None:
-    """Note the first outcome that sets one way of acting apart from another."""
-    status = state.status[0]
+    """Note how much outcomes differ. A fixed reward for each step, or for each unit of time, does not."""
+    status, reward, rate = state.status[0], outcome["reward"], outcome["reward"] / outcome["duration"]
     if status["steps"] == 0:
-        status["first_reward"] = outcome["reward"]
-    if outcome["reward"] != status["first_reward"] or (outcome["terminated"] and outcome["reward"] != 0.0):
-        status["informed"] = True
+        status["first_reward"], status["first_rate"] = reward, rate
+    difference = min(_difference(reward, status["first_reward"]), _difference(rate, status["first_rate"]))
+    status["variety"] = 1.0 if outcome["terminated"] and reward != 0.0 else max(status["variety"], difference)
+    status["terminates"] |= outcome["terminated"]
 
 
 @routine
 def grow_older(state: State) -> None:
-    """Count a decision. While all outcomes are alike there is nothing to exploit, so exploration fades slowly."""
+    """Count a decision. While all outcomes are alike there is nothing to exploit, so ageing is slow."""
     status = state.status[0]
-    status["age"] += 1.0 if status["informed"] else _UNINFORMED_AGEING
+    status["age"] += 1.0 if status["variety"] > _ROUNDING else _UNINFORMED_AGEING
     if status["entries"] > _GUIDED_DECISIONS:
         status["guidance"] = max(0.0, status["guidance"] - 1.0 / _GUIDED_DECISIONS)
 

@@ -22,18 +22,19 @@ _MAX_COUNT = 2**53
 def value_arrays(name: str, values: Values, used: int | None = None) -> dict[str, np.ndarray]:
     """A Q-function. Only cells have rows, in the order of their nodes."""
     nodes = values.nodes[:used]
-    return {f"{name}_nodes": nodes, f"{name}_cells": values.table[np.flatnonzero(nodes["child"] == 0)]}
+    cells = values.table[np.flatnonzero(nodes["child"] == 0)]
+    return {f"{name}_nodes": nodes, f"{name}_cells": cells, f"{name}_offset": values.offset}
 
 
-def read_values(saved: Saved, name: str, state: State) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes and table that `value_arrays` gave."""
+def read_values(saved: Saved, name: str, state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nodes, table and offset that `value_arrays` gave."""
     nodes = restore_partition(saved, f"{name}_nodes", len(state.senses), len(state.values.cells)).nodes
     require(len(nodes) <= len(state.values.nodes), f"{name}_nodes is too long")
     cells, row = np.flatnonzero(nodes["child"] == 0), state.values.table.shape[1]
     table = np.zeros((len(nodes), row))
     table[cells] = saved.array(f"{name}_cells", np.float64, (len(cells), row))
     require(np.isfinite(table).all(), f"{name}_cells is not finite")
-    return nodes, table
+    return nodes, table, saved.array(f"{name}_offset", np.float64, (1,))
 
 
 def _used(state: State) -> dict[str, np.ndarray]:
@@ -64,7 +65,7 @@ def state_arrays(state: State) -> dict[str, np.ndarray]:
 
 def restore_state(saved: Saved, state: State) -> None:
     """Fill a new state from a file."""
-    nodes, table = read_values(saved, "latest", state)
+    nodes, table, state.values.offset[:] = read_values(saved, "latest", state)
     state.values.nodes[: len(nodes)], state.values.table[: len(nodes)], state.size[0] = (
         nodes,
         table,

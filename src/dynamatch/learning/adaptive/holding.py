@@ -8,7 +8,8 @@ import math
 
 from dynamatch.compiling import routine
 from dynamatch.learning.adaptive.replay import slot_of
-from dynamatch.learning.adaptive.state import MEMORY, State
+from dynamatch.learning.adaptive.state import GRADED, MEMORY, State
+from dynamatch.learning.adaptive.table import is_table
 from dynamatch.learning.adaptive.values import same
 from dynamatch.learning.discounting import discount
 
@@ -87,10 +88,21 @@ def _set_time_constant(state: State, time_constant: float) -> None:
     status["time_constant"] = time_constant
     status["least_value"] *= stretch
     status["greatest_value"] *= stretch
+    state.values.offset[0] *= stretch
     for slot in range(min(status["entries"], MEMORY)):
         entry = state.memory.entries[slot]
         entry["discount"] = discount(entry["duration"], time_constant)
         entry["reward"] = entry["payment"] * entry["discount"]
+
+
+@routine
+def _horizon(state: State) -> float:
+    """The time constant in decisions. A short one learns faster, and a short episode needs no more."""
+    status, recipe = state.status[0], state.recipe[0]
+    if status["cutoff"] == 0:
+        return recipe["horizon"]
+    share = 0.25 if status["variety"] > GRADED and not status["terminates"] else 0.5
+    return min(recipe["horizon"], max(recipe["shortest_horizon"], share * status["cutoff"] / status["hold"]))
 
 
 @routine
@@ -111,8 +123,8 @@ def probe(state: State) -> None:
         _measure(state, sensor)
     growth = min(_MOST_GROWTH, _growth(state))
     longest = min(status["max_hold"], LONGEST_HOLD, status["steps"] / (_LEAST_DECISIONS * status["episodes"]))
-    hold = max(1, int(min(longest, growth * steps / transitions)))
+    hold = 1 if is_table(state) else max(1, int(min(longest, growth * steps / transitions)))
     status["probes"] = status["probes"] - 1 if hold >= 2 * status["hold"] else 0
     status["hold"], status["probe_start"] = hold, status["entries"]
     if status["derived"]:
-        _set_time_constant(state, state.recipe[0]["horizon"] * hold * duration / steps)
+        _set_time_constant(state, _horizon(state) * hold * duration / steps)

@@ -11,36 +11,47 @@ class Recipe(NamedTuple):
     trees: int = 8  # Two halves that learn the same target apart.
 
     # Replay
-    replay: float = 32.0  # Updates for each stored transition.
+    replay: float = 64.0  # Updates for each stored transition.
     stretch: int = 16  # Consecutive transitions that are replayed together, backwards.
     recent: float = 0.2  # The share of stretches that come from the newest tenth of the memory.
-    step: float = 0.08
-    slope_step: float = 0.22  # Relative to the step of a cell's level.
-    rarity: float = 0.25  # A cell's step goes with its number of samples to minus this power.
+    step: float = 0.18
+    slope_step: float = 0.3  # Relative to the step of a cell's level.
+    rarity: float = 0.33  # A cell's step goes with its number of samples to minus this power.
     shared: float = 0.75  # How much of an update the other actions get too.
     trace: float = 0.6  # Lambda.
     advantage: float = 0.75  # Widens the gaps between actions by 1 / (1 - advantage).
-    doubt: float = 0.12  # How much of the halves' disagreement is taken off a bootstrapped value.
+    doubt: float = 0.11  # How much of the halves' disagreement is taken off a bootstrapped value.
     caution: float = 0.02  # How much of what an exploratory action gave up is charged to the step before.
-    decay: float = 0.04  # The share of its slopes that a cell forgets at each survey.
+    decay: float = 0.06  # The share of its slopes that a cell forgets at each survey.
 
     # Splitting
     growth: float = 0.1  # A survey starts each time this share of the memory is new.
     survey: float = 60.0  # Samples in a survey, for each cell of a tree.
-    least_samples: float = 256.0  # To split a cell.
-    least_share: float = 0.015  # Of the memory, to split a cell.
+    least_samples: float = 128.0  # To split a cell.
+    least_share: float = 0.01  # Of the memory, to split a cell.
     rivals: int = 2  # A cell splits if its best cut beats those of this many random others.
-    slanted: float = 0.5  # The share of trial cuts that mix two sensors.
+    slanted: float = 0.75  # The share of trial cuts that mix two sensors.
 
     # Exploring
     fade: float = 3000.0  # Decisions over which exploration halves.
-    floor: float = 0.06  # Exploration never fades below this share of where it began.
-    longest_burst: int = 30  # In decisions.
+    floor: float = 0.05  # Exploration never fades below this share of where it began.
+    longest_burst: int = 80  # In decisions.
 
     # Holding
     pace: float = 0.1  # How far a typical sensor should move in one decision, in its deviations.
-    horizon: float = 200.0  # The default time constant, in decisions.
+    horizon: float = 200.0  # The default time constant, in decisions,
+    shortest_horizon: float = 50.0  # or as few as this where episodes are cut off early.
 
 
-TABLE = Recipe(trees=1, recent=0.0, step=10.0, shared=0.0, trace=0.0, advantage=0.0, doubt=0.0, caution=0.0)
+TABLE = Recipe(
+    trees=1,
+    recent=0.0,
+    step=10.0,
+    shared=0.0,
+    trace=0.0,
+    advantage=0.0,
+    doubt=0.0,
+    caution=0.0,
+    shortest_horizon=200.0,
+)
 RECIPE = np.dtype([(name, kind) for name, kind in Recipe.__annotations__.items()])

@@ -8,7 +8,7 @@ import numpy as np
 from dynamatch.compiling import inlined, routine
 from dynamatch.learning.adaptive.muting import witness
 from dynamatch.learning.adaptive.refinement import tally, wants_samples
-from dynamatch.learning.adaptive.state import MEMORY, State
+from dynamatch.learning.adaptive.state import GRADED, MEMORY, State
 from dynamatch.learning.adaptive.table import is_table, table_step
 from dynamatch.learning.adaptive.values import adjust, best_level, evaluate, rows_of
 from dynamatch.learning.discounting import backup
@@ -16,6 +16,8 @@ from dynamatch.partition.trees import locate
 from dynamatch.randomness import uniform
 
 _ERROR_SMOOTHING = 0.001
+_CENTRING, _FASTEST_CENTRING = 0.001, 0.1
+_OPTIMISTIC_ENTRIES = 15_000
 _MARGIN = 2.0  # In typical errors.
 _IMITATION_STEP = 0.3
 
@@ -82,11 +84,25 @@ def _aim_at_all(state: State) -> None:
 
 
 @routine
+def _is_centring(state: State) -> bool:
+    """Whether one offset should learn what all values have in common.
+
+    If episodes never terminate, that part is large and slow to learn, and cells that learn it at different
+    speeds show slopes that are not there. But under a bare cost of living, those same slopes lead to
+    unvisited states, so they are given time to find a goal.
+    """
+    status = state.status[0]
+    searching = status["variety"] <= GRADED and status["entries"] < _OPTIMISTIC_ENTRIES
+    return not (status["terminates"] or searching or is_table(state))
+
+
+@routine
 def _replay_stretch(state: State, number: int) -> int:
     """Walk back from an entry, learning the lambda-return with advantage learning. Return the entries visited."""
     values, memory, status, recipe = state.values, state.memory, state.status[0], state.recipe[0]
     q, heads = values.q, memory.choices.shape[1]
     oldest = max(0, status["entries"] - MEMORY)
+    offset, centring = values.offset[0], _is_centring(state)
     later, arrival, visited = 0.0, slot_of(0), 0
     while visited <= recipe["stretch"] and number >= oldest:
         slot = slot_of(number)
@@ -102,8 +118,10 @@ def _replay_stretch(state: State, number: int) -> int:
         transition = memory.entries[arrival]
         if visited > 0 and transition["steps"] > 0:
             target = backup(transition["reward"], transition["discount"], transition["terminated"], later)
-            error = target - taken - recipe["advantage"] * (best - taken)
+            error = target - offset - taken - recipe["advantage"] * (best - taken)
             value += recipe["trace"] * error - recipe["caution"] * (best - taken)
+            if centring:
+                values.offset[0] += error * min(_FASTEST_CENTRING, _CENTRING / (1.0 - transition["discount"]))
             status["typical_error"] += _ERROR_SMOOTHING * (abs(error) - status["typical_error"])
             if not is_table(state):
                 if wants_samples(state):
@@ -114,7 +132,7 @@ def _replay_stretch(state: State, number: int) -> int:
             _update(state, slot, rows, arrival, error, 2.0 * taken_half - taken)
             if transition["advised"] and status["guidance"] > 0.0:
                 _imitate(state, slot, arrival)
-        later = min(status["greatest_value"], max(status["least_value"], value))
+        later = min(status["greatest_value"], max(status["least_value"], value + offset))
         arrival, number = slot, memory.entries[slot]["previous"]
         visited += 1
     return visited

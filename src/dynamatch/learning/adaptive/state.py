@@ -13,6 +13,7 @@ from dynamatch.learning.sensors import Sensors
 from dynamatch.partition.trees import new_partition
 
 MEMORY = 1 << 16  # Entries that are kept for replay; a power of two.
+GRADED = 0.3  # With this much variety, rewards show the way, and are not just a cost of living.
 GROUPS = 4  # A survey tallies errors apart for this many groups of actions.
 QUARTERS = 4
 _MAX_NODES = 1 << 15
@@ -42,6 +43,7 @@ STREAM = np.dtype(
     [
         *SPAN_FIELDS,
         ("latest", "i8"),  # The number of its newest entry, or -1.
+        ("elapsed", "i8"),  # Steps in its episode.
         ("committed", "i8"),  # Steps for which the action being tried is still held.
         ("ongoing", "?"),  # It is inside an episode.
         ("advised", "?"),
@@ -60,7 +62,10 @@ STATUS = np.dtype(
         ("exploration", "f8"),
         ("age", "f8"),  # In decisions; exploration fades with it.
         ("first_reward", "f8"),
-        ("informed", "?"),  # Some outcome has differed from the others.
+        ("first_rate", "f8"),
+        ("variety", "f8"),  # How far any outcome has been from the first, from 0 to 1.
+        ("terminates", "?"),
+        ("cutoff", "i8"),  # The most steps in an episode that was cut off; 0 if none was.
         ("guidance", "f8"),  # 1 while the baseline drives, falling to 0.
         ("time_constant", "f8"),
         ("derived", "?"),  # The time constant is the learner's to set.
@@ -147,10 +152,10 @@ def new_state(sensors: Sensors, actions: Actions, recipe: Recipe, random: np.nda
     )
     partition = new_partition(capacity, recipe.trees)
     steps = np.zeros((capacity, levels if tabular else 1))
-    steps[: recipe.trees] = not tabular
+    steps[: recipe.trees] = 0.0 if tabular else 1.0 / sensors.size
     return State(
         values=new_values(
-            partition.nodes, np.zeros((capacity, row)), actions.heads, recipe.trees, sensors.size
+            partition.nodes, np.zeros((capacity, row)), np.zeros(1), actions.heads, recipe.trees, sensors.size
         ),
         size=partition.size,
         steps=steps,

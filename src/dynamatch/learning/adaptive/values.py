@@ -25,6 +25,7 @@ class Values(NamedTuple):
 
     nodes: np.ndarray  # (capacity,) NODE
     table: np.ndarray  # (capacity, row): see above.
+    offset: np.ndarray  # (1,): added to every value.
     heads: np.ndarray  # (heads + 1,) int64: see `Actions`.
     roots: tuple[int, ...]  # One node for each tree.
     amounts: np.ndarray  # (trees,): the size of an update in each.
@@ -33,10 +34,12 @@ class Values(NamedTuple):
     q: np.ndarray  # (3, padded levels): and its Q, the first half's share of that, and an update's direction.
 
 
-def new_values(nodes: np.ndarray, table: np.ndarray, heads: np.ndarray, trees: int, sensors: int) -> Values:
+def new_values(
+    nodes: np.ndarray, table: np.ndarray, offset: np.ndarray, heads: np.ndarray, trees: int, sensors: int
+) -> Values:
     """Values over these arrays, which are not copied."""
     scratch = np.zeros(trees, np.uint32), np.zeros((trees, padded(sensors))), np.zeros((3, padded(heads[-1])))
-    return Values(nodes, table, heads, tuple(range(trees)), np.zeros(trees), *scratch)
+    return Values(nodes, table, offset, heads, tuple(range(trees)), np.zeros(trees), *scratch)
 
 
 def row_size(sensors: int, levels: int) -> int:
@@ -151,7 +154,7 @@ def choose_in(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
     for sensor in range(len(point)):
         staged[sensor] = point[sensor]
     evaluate(values, rows_of(values, values.cells), staged, len(point))
-    value = 0.0
+    value = values.offset[0]
     for head in range(len(choice)):
         choice[head] = best_level(values, head)
         value += values.q[0, choice[head]]

@@ -16,7 +16,7 @@ from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
 
-_EFFORT = 0.125
+_LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096
 
 
@@ -59,7 +59,7 @@ class CompiledDriver(SingleDriver):
         self._compiled_episode = False
 
     def effort(self, budget: int | None) -> float:
-        return self._affordable_effort(_EFFORT, budget)
+        return min(_MOST_EFFORT, self._affordable_effort(_LEAST_EFFORT, budget))
 
     def practise(self, core: Core, steps: int, episodes: int = _EPISODES_AT_ONCE) -> list[float]:
         """The compiled loop also stops once this many episodes have ended."""

@@ -11,7 +11,7 @@ from dynamatch.learning.drivers.loops import Batch
 from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
 
 NO_LIMIT_CUTOFF = 10_000  # Steps after which an episode is ended, if the env declares no limit.
-_SMALL_BUDGET = 60_000
+_SMALL_BUDGET = 300_000
 _NUMBERS = (float, int, np.floating, np.integer)
 
 
@@ -47,7 +47,7 @@ class Driver(ABC):
 
     @staticmethod
     def _affordable_effort(effort: float, budget: int | None) -> float:
-        """Less replay needs more steps, so a small budget gets the usual amount however cheap its steps are."""
+        """Less replay needs more steps, so a small budget gets more of it however cheap its steps are."""
         return min(1.0, max(effort, _SMALL_BUDGET / budget if budget else 0.0))
 
     def restart(self, seed: int) -> None:

@@ -1,0 +1,84 @@
+"""`dynamatch sweep`."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import click
+
+from dynamatch.cli.console import json_option, print_result, progress_bar
+from dynamatch.cli.environment import env_arg_option, parse_value
+
+
+def _parse_settings(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list]:
+    settings = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        name = name.replace("-", "_")
+        if not name.isidentifier() or not values or name in settings:
+            raise click.BadParameter(f"expected NAME=A,B,... once for each name, got {text!r}")
+        whole = parse_value(f"[{values}]")  # This keeps a value that is itself a list in one piece.
+        settings[name] = (
+            whole if isinstance(whole, list) else [parse_value(each) for each in values.split(",")]
+        )
+    return settings
+
+
+@click.command("sweep")
+@click.argument("env")
+@click.option("--seeds", type=click.IntRange(min=1), required=True, help="Runs of each setting, from seed 0.")
+@click.option("--steps", type=click.IntRange(min=1), help="The most env steps for each run.")
+@click.option("--target", type=float, help="Stop each run once this mean return is verified.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=A,B",
+    callback=_parse_settings,
+    help="Values of an option of the learner, or else of the env. May be repeated.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder."
+)
+@click.option(
+    "--episodes", type=click.IntRange(min=1), default=100, show_default=True, help="To evaluate each run."
+)
+@click.option("--workers", type=click.IntRange(min=1), help="Local processes.  [default: one for each core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@env_arg_option
+@json_option
+def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
+    """Learn ENV with many seeds and settings. Run it again to resume."""
+    from dynamatch.sweeps.running import describe, sweep
+
+    try:
+        with progress_bar(1, "runs") as bar:
+
+            def show(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            rows = sweep(env, output, progress=show, **options)
+    except KeyboardInterrupt:
+        click.echo(f"Finished runs are kept in {output}. Run the same command to resume.", err=True)
+        raise
+    returns, errors = defaultdict(list), [row["error"] for row in rows if row["error"]]
+    for row in rows:
+        if not row["error"]:
+            returns[describe({name: row[name] for name in options["settings"]})].append(row["mean_return"])
+    lines = [
+        f"{fmean(each):10.5g}  ({min(each):.5g} to {max(each):.5g})  {label}"
+        for label, each in returns.items()
+    ]
+    lines.append(
+        f"{len(rows)} runs, {len(errors)} failed. See {output / 'runs.csv'} and {output / 'curves.png'}"
+    )
+    print_result(as_json, {"runs": len(rows), "failed": len(errors), "folder": str(output)}, "\n".join(lines))
+    if errors:
+        click.echo(f"The first failure: {errors[0]}", err=True)
+    if not returns:
+        sys.exit(1)

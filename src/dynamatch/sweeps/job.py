@@ -1,0 +1,53 @@
+"""One run of a sweep, as a worker does it."""
+
+import math
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from dynamatch.learning.agent import learn
+from dynamatch.learning.environments import EnvName, env_file
+from dynamatch.learning.evaluation import evaluate
+from dynamatch.sweeps.plan import LEARNER_SETTINGS, Plan
+
+Result = dict[str, Any]
+
+
+def run_job(plan: Plan, seed: int, settings: dict[str, Any]) -> Result:
+    """Learn, then evaluate on new episodes. Nothing in the result depends on where or when it ran."""
+    options = {"steps": plan.steps, "target": plan.target}
+    options |= {name: value for name, value in settings.items() if name in LEARNER_SETTINGS}
+    env_options = plan.env_options | {name: value for name, value in settings.items() if name not in options}
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            env = EnvName(_reachable(plan, Path(folder)), env_options)
+            agent = learn(env, seed=seed, **options)  # type: ignore[arg-type]
+            evaluation = evaluate(agent, env, plan.episodes, seed)
+    except (Exception, SystemExit) as error:
+        return failure(f"{type(error).__name__}: {error}")
+    assert agent.run
+    return {
+        "mean_return": evaluation.mean,
+        "stderr": evaluation.stderr,
+        "steps_taken": agent.run.steps,
+        "cells": agent.cells,
+        "curve": [
+            [now.steps, now.practice_return]
+            for now in agent.run.history
+            if not math.isnan(now.practice_return)
+        ],
+    }
+
+
+def failure(cause: str) -> Result:
+    """The result of a run that did not finish."""
+    return {"error": " ".join(cause.split())}
+
+
+def _reachable(plan: Plan, folder: Path) -> str:
+    """The env's name, pointing to a copy of its file if this machine lacks the one that the sweep began with."""
+    file = env_file(plan.env)
+    if not file or (file.is_file() and file.read_text(encoding="utf-8") == plan.env_source):
+        return plan.env
+    (folder / file.name).write_text(plan.env_source or "", encoding="utf-8")
+    return f"{folder / file.name}:{plan.env.rpartition(':')[2]}"

@@ -1,0 +1,72 @@
+"""`dm.sweep`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from dynamatch import storage
+from dynamatch.errors import whole_number
+from dynamatch.spreadsheet import write_csv
+from dynamatch.sweeps.curves import plot_curves
+from dynamatch.sweeps.executors import run_locally, run_on_dask
+from dynamatch.sweeps.folder import open_folder, store_run
+from dynamatch.sweeps.job import Result
+from dynamatch.sweeps.plan import RESULT_COLUMNS, Plan, make_plan
+
+
+def sweep(
+    env: str,
+    output: storage.PathLike,
+    *,
+    seeds: int,
+    steps: int | None = None,
+    target: float | None = None,
+    settings: Mapping[str, Iterable[Any]] | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    episodes: int = 100,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[dict[str, Any]]:
+    """Learn with seeds 0 to `seeds` - 1 and every combination of `settings`, and return the rows of runs.csv.
+
+    A setting is an option of `dm.learn` or else of the env. Runs go to local `workers`, by default one for
+    each core, or to the Dask `scheduler` at that address. Each is stored in the folder `output` as it
+    finishes, so the same call resumes a sweep that was stopped. `progress` gets the runs done and in all.
+    """
+    plan = make_plan(env, env_options or {}, seeds, steps, target, settings or {}, episodes)
+    workers = None if workers is None else whole_number("workers", workers, most=1024)
+    folder, runs = Path(output), plan.runs()
+    results = open_folder(folder, plan)
+    report = progress or (lambda done, total: None)
+    report(len(results), len(runs))
+    if jobs := {number: run for number, run in enumerate(runs) if number not in results}:
+        with closing(
+            run_on_dask(plan, jobs, scheduler) if scheduler else run_locally(plan, jobs, workers)
+        ) as finished:
+            for number, result in finished:
+                store_run(folder, number, result)
+                results[number] = result
+                report(len(results), len(runs))
+    return _publish(folder, plan, [results[number] for number in range(len(runs))])
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    """A label for one combination."""
+    return ", ".join(f"{name}={value}" for name, value in settings.items()) or "defaults"
+
+
+def _publish(folder: Path, plan: Plan, results: list[Result]) -> list[dict[str, Any]]:
+    rows, plotted = [], defaultdict(list)
+    for (seed, settings), result in zip(plan.runs(), results, strict=True):
+        rows.append({"seed": seed, **settings, **{column: result.get(column) for column in RESULT_COLUMNS}})
+        if result.get("curve"):
+            plotted[describe(settings)].append(result)
+    write_csv(folder / "runs.csv", list(rows[0]), (list(row.values()) for row in rows))
+    ranked = sorted(plotted, key=lambda label: -fmean(each["mean_return"] for each in plotted[label]))
+    curves = {label: [each["curve"] for each in plotted[label]] for label in ranked}
+    plot_curves(folder / "curves.png", Path(plan.env).name, curves)
+    return rows

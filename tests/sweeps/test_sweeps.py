@@ -1,0 +1,137 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import dynamatch as dm
+from dynamatch.cli import main
+from dynamatch.sweeps.curves import bootstrap_interval
+
+# With `fault="once"`, the first worker to take 300 steps dies on the spot.
+ENV_FILE = """
+import os, pathlib, gymnasium
+
+class Faulty(gymnasium.Wrapper):
+    def __init__(self, fault="none"):
+        super().__init__(gymnasium.make("CartPole-v1"))
+        self.fault, self.taken = fault, 0
+
+    def step(self, action):
+        self.taken += 1
+        mark = pathlib.Path(__file__).with_name("killed")
+        if self.taken == 300:
+            if self.fault == "raise":
+                raise RuntimeError("=the motor stalled")
+            if self.fault == "die" or (self.fault == "once" and not mark.exists()):
+                mark.write_text(str(os.getpid()))
+                os.kill(os.getpid(), 9)
+        return super().step(action)
+"""
+SMALL = {"seeds": 2, "steps": 600, "episodes": 3}
+
+
+@pytest.fixture
+def env(tmp_path):
+    (tmp_path / "rig.py").write_text(ENV_FILE)
+    return f"{tmp_path / 'rig.py'}:Faulty"
+
+
+def test_the_command_writes_what_a_lone_run_gives(tmp_path):
+    arguments = "sweep CartPole-v1 --seeds 2 --steps 600 --episodes 3 --set time_constant=20,50 --json -o"
+    result = CliRunner().invoke(main, [*arguments.split(), str(tmp_path)])
+    assert json.loads(result.stdout) == {"runs": 4, "failed": 0, "folder": str(tmp_path)}
+    rows = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
+    assert [(row["time_constant"], row["seed"]) for row in rows] == [
+        ("20", "0"),
+        ("20", "1"),
+        ("50", "0"),
+        ("50", "1"),
+    ]
+    agent = dm.learn("CartPole-v1", steps=600, seed=1, time_constant=50)
+    assert float(rows[3]["mean_return"]) == dm.evaluate(agent, "CartPole-v1", 3, seed=1).mean
+    assert Image.open(tmp_path / "curves.png").width > 500
+
+
+def test_a_run_that_raises_or_dies_does_not_stop_the_rest(env, tmp_path):
+    rows = dm.sweep(
+        env, tmp_path / "out", settings={"fault": ["die", "raise", "none"]}, **SMALL | {"seeds": 1}
+    )
+    assert [row["error"] for row in rows] == ["its process died", "RuntimeError: =the motor stalled", None]
+    assert rows[2]["mean_return"] > 0
+
+
+def test_a_stopped_sweep_resumes_without_redoing_a_run(tmp_path):
+    def stop_after_one(done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        dm.sweep("CartPole-v1", tmp_path, workers=1, progress=stop_after_one, **SMALL)
+    written, counts = (tmp_path / "runs" / "0.json").stat().st_mtime_ns, []
+    dm.sweep("CartPole-v1", tmp_path, progress=lambda done, total: counts.append(done), **SMALL)
+    assert (counts, (tmp_path / "runs" / "0.json").stat().st_mtime_ns) == ([1, 2], written)
+    with pytest.raises(dm.InputError, match="different steps"):
+        dm.sweep("CartPole-v1", tmp_path, **SMALL | {"steps": 700})
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_rows_as_local_cores(env, tmp_path):
+    def start(*arguments):
+        address = ["--scheduler-file", tmp_path / "scheduler.json", "--host", "127.0.0.1", "--no-dashboard"]
+        command = [sys.executable, "-m", "dask", *arguments, *address, "--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    options = SMALL | {"env_options": {"fault": "once"}}
+    cluster = [
+        start("scheduler", "--port", "0"),
+        *(start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)),
+    ]
+    try:
+        deadline = time.monotonic() + 60
+        while not (tmp_path / "scheduler.json").exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        time.sleep(0.2)
+        address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
+        rows = dm.sweep(env, tmp_path / "cluster", scheduler=address, **options)
+    finally:
+        for process in cluster:
+            process.kill()
+            process.wait()
+    assert int((tmp_path / "killed").read_text()) in [process.pid for process in cluster]
+    assert [row["error"] for row in rows] == [None, None]
+    dm.sweep(env, tmp_path / "local", workers=1, **options)
+    assert (tmp_path / "cluster" / "runs.csv").read_bytes() == (tmp_path / "local" / "runs.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"time_constnat": [1]}, "a setting is one of"),
+        ({"seed": [1]}, "cannot be a setting"),
+        ({"levels": []}, "list of different values"),
+        ({"max_hold": range(1, 60_000)}, "100,000 runs"),
+    ],
+)
+def test_a_bad_plan_is_refused_before_anything_is_written(settings, cause, tmp_path):
+    with pytest.raises(dm.InputError, match=cause):
+        dm.sweep("CartPole-v1", tmp_path, settings=settings, **SMALL)
+    assert os.listdir(tmp_path) == []
+
+
+def test_other_results_are_not_overwritten(tmp_path):
+    (tmp_path / "runs.csv").write_text("precious")
+    with pytest.raises(dm.InputError, match="other results"):
+        dm.sweep("CartPole-v1", tmp_path, **SMALL)
+
+
+def test_the_bootstrap_interval_agrees_with_normal_theory():
+    samples = np.random.default_rng(1).normal(size=(400, 1))
+    assert bootstrap_interval(samples).ravel() == pytest.approx(
+        samples.mean() + np.array([-0.098, 0.098]), abs=0.015
+    )
