@@ -44,7 +44,8 @@ def test_the_last_good_file_survives_a_kill_during_a_save(tmp_path):
     storage.write_text(tmp_path / "result", "good")
     program = (
         "import os, sys; from dynamatch import storage\n"
-        "with storage.replacing(sys.argv[1]) as file: file.write(b'half'); file.flush(); os.kill(os.getpid(), 9)"
+        "with storage.replacing(sys.argv[1]) as file:\n"
+        "    file.write(b'half'); file.flush(); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", program, tmp_path / "result"]).returncode == -signal.SIGKILL
     assert (tmp_path / "result").read_text() == "good"

@@ -60,6 +60,11 @@ def routine(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
 
 
+def stage(function: Function) -> Function:
+    """A routine that may allocate, and is not inlined. A `kernel` would compile more slowly."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
 def inlined(function: Function) -> Function:
     """A routine whose source is pasted into its caller.
 

@@ -29,7 +29,7 @@ class Corridor(gymnasium.Env):
 
 
 class Homing(gymnasium.Env):
-    """Steer each coordinate to 0, at a cost of its distance. Doing nothing earns -15 a coordinate, and the best is -3."""
+    """Steer to 0, at a cost of the distance. For each coordinate, idling earns -15 and the best about -2."""
 
     def __init__(self, dimensions=1, gain=1.0, offset=0.0, pay=1.0, extra=lambda rng: [], limit=30, rate=1):
         self.dimensions, self.gain, self.offset, self.pay, self.extra = dimensions, gain, offset, pay, extra

@@ -43,7 +43,7 @@ env_option = click.option("--env", metavar="ENV", help="The env, if it is not th
 def choose_env(
     name: str | None, options: dict[str, Any], remembered: "EnvName | None", file: Path | None
 ) -> "EnvName":
-    """The env that the user named or else that the file did, with the remembered options under the new ones."""
+    """The env that the user named, or else that the file did. New options override remembered ones."""
     from dynamatch.learning.environments import EnvName
 
     if name is None:

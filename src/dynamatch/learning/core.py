@@ -16,7 +16,7 @@ from dynamatch.storage import Saved
 
 
 class Core(ABC):
-    """A learner's `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
+    """A `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
 
     baseline: Callable[[Any], Any] | None = None
 

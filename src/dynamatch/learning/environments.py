@@ -72,7 +72,7 @@ def _from_file(path: Path, attribute: str, options: Mapping[str, Any]) -> Any:
 
 @contextmanager
 def driving(env: Any) -> Iterator[Driver]:
-    """A driver for an id, an EnvName, an Env, a VectorEnv or a Simulator. An env made here is closed after."""
+    """A driver for an id, an EnvName, an Env, a VectorEnv or a Simulator. It closes what it makes."""
     name = as_name(env)
     made = make_env(*name) if name else env
     if isinstance(made, VectorEnv):

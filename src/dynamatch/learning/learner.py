@@ -153,7 +153,8 @@ class Learner(ABC):
 
     def __repr__(self) -> str:
         evidence = f"return {self.evidence}" if self.evidence else "not evaluated"
-        return f"<{self.kind}: {self.steps:,} steps, {self.cells:,} cells, T = {self.time_constant:.4g}, {evidence}>"
+        size = f"{self.steps:,} steps, {self.cells:,} cells"
+        return f"<{self.kind}: {size}, T = {self.time_constant:.4g}, {evidence}>"
 
     @abstractmethod
     def _fields(self) -> dict[str, Any]:

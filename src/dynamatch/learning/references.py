@@ -52,7 +52,7 @@ def _get_member(context: Any, builder: Any, kind: _Reference, pointer: Any, name
 
 @_intrinsic
 def reference(typing: Any, record: Any) -> Any:
-    """Stands in for a kernel's named tuple argument, until that kernel returns. Only its fields can be read."""
+    """Stands in for a kernel's named tuple until that kernel returns. Only its fields can be read."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])

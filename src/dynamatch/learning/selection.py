@@ -42,7 +42,7 @@ class Judge:
     report: Callable[[], None]
 
     def play(self, candidate: Candidate) -> bool:
-        """Add the next episodes, whose seeds are the same for all candidates. Return False if the steps ran out."""
+        """Add the next episodes, on seeds that all candidates share. Return False if the steps ran out."""
         steps = int(min(self.cutoff, (self.deadline - self.driver.steps) / self.driver.width))
         if steps < 1:
             return False
@@ -56,7 +56,7 @@ class Judge:
         return True
 
     def verify(self, candidate: Candidate, target: float) -> bool | None:
-        """Whether the mean return is soundly at the target. None if the steps ran out while it seemed to be."""
+        """Whether the mean return is soundly at the target. None if steps ran out while it seemed so."""
         while self.play(candidate):
             evaluation = Evaluation.of(candidate.episodes)
             count, lead = evaluation.episodes, evaluation.mean - target
@@ -85,7 +85,7 @@ class Judge:
 
 
 def lead(first: Candidate, second: Candidate) -> Evaluation:
-    """How much more the first earned than the second, episode by episode. Shared seeds cancel much of the luck."""
+    """How much more the first earned than the second, episode by episode, which cancels much luck."""
     count = min(len(first.episodes), len(second.episodes))
     return Evaluation(first.returns(count) - second.returns(count))
 

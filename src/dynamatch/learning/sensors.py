@@ -124,7 +124,8 @@ def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> Iterator[tuple[
         yield path, space
     else:
         raise InputError(
-            f"cannot observe {space!r}: use Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of these"
+            f"cannot observe {space!r}: use Box, Discrete, MultiDiscrete, MultiBinary, "
+            "or a Dict or Tuple of these"
         )
 
 

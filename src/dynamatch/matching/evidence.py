@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine, stage
 from dynamatch.matching.sorting import quantile
-from dynamatch.matching.stages import stage
 from dynamatch.matching.state import COST, TIME, State
 
 CEILING = 3.0  # What the worst cost, or a failure, counts as. The bulk of the settings lie from 0 to 1.

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
-from dynamatch.matching.stages import stage
+from dynamatch.compiling import inlined, live_kernel, routine, stage
 from dynamatch.matching.state import (
     BROAD,
     CHANGE,

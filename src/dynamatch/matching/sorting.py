@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.matching.stages import stage
+from dynamatch.compiling import stage
 
 
 @stage

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.compiling import inlined, live_kernel, routine, stage
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
-from dynamatch.matching.stages import stage
 from dynamatch.matching.state import BOUND, NOISE, TAIL, TIME, State
 
 _BINS = 96

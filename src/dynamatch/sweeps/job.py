@@ -45,7 +45,7 @@ def failure(cause: str) -> Result:
 
 
 def _reachable(plan: Plan, folder: Path) -> str:
-    """The env's name, pointing to a copy of its file if this machine lacks the one that the sweep began with."""
+    """The env's name, pointing to a copy of its file if this machine lacks the original."""
     file = env_file(plan.env)
     if not file or (file.is_file() and file.read_text(encoding="utf-8") == plan.env_source):
         return plan.env

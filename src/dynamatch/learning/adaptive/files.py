@@ -1,4 +1,4 @@
-"""The default learner in a saved file. Every number that a kernel uses as an index is checked on the way in."""
+"""The default learner in a saved file. Every number that a kernel uses as an index is checked."""
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def _used(state: State) -> dict[str, np.ndarray]:
 
 
 def state_arrays(state: State) -> dict[str, np.ndarray]:
-    """All that is needed to carry on exactly. The streams of a vector env end with its run, so are left out."""
+    """All that is needed to carry on exactly. A vector env's streams end with its run, so are left out."""
     if len(state.streams.records) > 1:
         state = state._replace(streams=new_streams(1, len(state.senses), len(state.values.heads) - 1))
     return {"status": state.status, **value_arrays("latest", state.values, state.size[0]), **_used(state)}

@@ -65,7 +65,7 @@ def _measure(state: State, sensor: int) -> None:
 
 @routine
 def _growth(state: State) -> float:
-    """How many times longer a transition should be, going by the middle two of the sensors that have a pace."""
+    """How many times longer a transition should be, going by the middle two paces."""
     slower, faster = 0.0, math.inf
     for sense in state.senses:
         below = above = moving = 0

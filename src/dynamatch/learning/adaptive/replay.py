@@ -98,7 +98,7 @@ def _is_centring(state: State) -> bool:
 
 @routine
 def _replay_stretch(state: State, number: int) -> int:
-    """Walk back from an entry, learning the lambda-return with advantage learning. Return the entries visited."""
+    """Walk back from an entry, with a lambda-return and advantage learning. Return the entries visited."""
     values, memory, status, recipe = state.values, state.memory, state.status[0], state.recipe[0]
     q, heads = values.q, memory.choices.shape[1]
     oldest = max(0, status["entries"] - MEMORY)

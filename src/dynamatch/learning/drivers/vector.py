@@ -88,7 +88,7 @@ class VectorDriver(Driver):
             explain(self._batch, core.sensors)
 
     def _step(self, sensors: Sensors, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fill the batch with a step. Return where the envs go on from, and which of them ended an episode."""
+        """Fill the batch with a step. Return where the envs go on from, and which ended an episode."""
         self.steps += self.width
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         arrivals, outcomes = self._batch.arrivals, self._batch.outcomes
