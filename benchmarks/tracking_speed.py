@@ -1,6 +1,7 @@
 """The time of one `step` beside what people use now, and the time and memory of a long replay."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -42,9 +43,9 @@ def kalman_lead():
     kalman.transitionMatrix, kalman.measurementMatrix = np.eye(4) + np.eye(4, k=2), np.eye(2, 4)
 
     def step(time, offset, position):
-        state = (
-            kalman.predict() if offset is None else (kalman.predict(), kalman.correct(position + offset))[1]
-        )
+        state = kalman.predict()
+        if offset is not None:
+            state = kalman.correct((position + offset)[:, None])
         return position + np.clip(state[:2, 0] + 4 * state[2:, 0] - position, -400 * PERIOD, 400 * PERIOD)
 
     return step, kalman
@@ -67,14 +68,14 @@ def kalman_mpc():
 
 
 def step_times(step, frames, delay=3):
-    """The median and 99th percentile of a closed loop's steps, in µs."""
+    """The median and 99th percentile of a closed loop's steps, in µs of CPU time."""
     positions, spent = [np.zeros(2)] * (delay + 1), []
     for now, target in zip(*recording(frames), strict=True):
         position = positions.pop(0)
         offset = target - position if np.abs(target - position).max() <= 200 else None
-        began = time.perf_counter()
+        began = time.thread_time()
         command = step(now, offset, position)
-        spent.append(time.perf_counter() - began)
+        spent.append(time.thread_time() - began)
         positions.append(getattr(command, "position", command))
     return np.quantile(spent, [0.5, 0.99]) * 1e6
 
@@ -91,16 +92,16 @@ def replay_cost(camera, frames):
 
 
 def command_seconds(frames):
-    """The whole command, from start-up through reading the file to the peers."""
+    """CPU seconds for the whole command, from start-up through reading the file to the peers."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.csv")
         np.savetxt(path, np.column_stack(recording(frames)), "%.4f", ",", header="time_s,x,y", comments="")
         options = ["--view", "400", "400", "--speed", "400", "--latency", "0.1", "--json"]
-        began = time.perf_counter()
+        began = os.times().children_user + os.times().children_system
         subprocess.run(
             [sys.executable, "-m", "dynamatch", "track", path, *options], check=True, capture_output=True
         )
-        return time.perf_counter() - began
+        return os.times().children_user + os.times().children_system - began
 
 
 def main():
@@ -114,7 +115,7 @@ def main():
         print("{:46}{:7.1f} µs, p99 {:6.1f} µs".format(name, *step_times(step, 20_000)))
     print("\nReplay; the target is 20 s for a million frames")
     replay_cost(CAMERAS["loose"], 10)
-    for name, count in [("tight", frames // 10), *((name, frames) for name in CAMERAS)]:
+    for name, count in [("tight", frames // 10), ("loose", frames), ("tight", frames)]:
         print(
             "{:36}{:>10,} frames {:6.1f} CPU s, {:4.0f} bytes a frame".format(
                 name, count, *replay_cost(CAMERAS[name], count)
@@ -122,7 +123,7 @@ def main():
         )
     command_seconds(1000)  # This compiles the peers, if need be.
     for count in (1000, frames):
-        print(f"{'dynamatch track, tight':36}{count:>10,} frames {command_seconds(count):6.1f} s")
+        print(f"{'dynamatch track, tight':36}{count:>10,} frames {command_seconds(count):6.1f} CPU s")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ _TARGET, _LOST = "#1c2430", "#d62718"
 _SHOWN = 240  # Frames in the close-up and the animation.
 _MOST_POINTS = 600  # In a curve over the whole recording.
 _PANEL = (440, 300)
-_ENOUGH = 0.99
+_ENOUGH = 0.95
 
 
 def write_report(

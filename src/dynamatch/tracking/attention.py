@@ -70,7 +70,7 @@ def attend(
     elif not looking:
         _coast_or_search(attention, forecaster, head, time, elapsed, expected)
     if looking:
-        look_around(attention["glimpses"], forecaster["history"], head, attention["random"], goal)
+        look_around(attention["glimpses"], forecaster["history"], head, expected, attention["random"], goal)
         return SEARCHING
     if attention["state"] == HOME or (attention["state"] == COASTING and forecaster["sightings"] == 0):
         goal[0], goal[1] = attention["home"][0], attention["home"][1]

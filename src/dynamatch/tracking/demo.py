@@ -14,7 +14,7 @@ def demo_track() -> Track:
     times = np.arange(_FPS * _SECONDS) / _FPS
     height = 0.9 * (1 - np.exp(-times / 5)) * (1 + 0.1 * np.sin(times / 4))
     angles = height * np.sin(2 * np.pi * times / 2.4 + 0.4 * np.sin(times / 7))
-    positions = np.column_stack([960 + 560 * np.sin(angles), 200 + 560 * np.cos(angles)])
+    positions = np.column_stack([960 + 560 * np.sin(angles), 900 - 560 * np.cos(angles)])
     positions += random.normal(0, 1.5, positions.shape)
     wrong = random.random(len(times)) < 0.005
     positions[wrong] += random.normal(0, 50, (wrong.sum(), 2))

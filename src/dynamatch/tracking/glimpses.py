@@ -15,7 +15,7 @@ from dynamatch.tracking.head import in_view
 _FIRST_TRIAL = 24.0  # Frames over which glimpses are counted before the first bout of looking around.
 _BOUT = 72
 _LOOK = 4  # Frames spent heading for one spot.
-_RETURNS = 5
+_RETURNS = 8
 _HELD = 10  # A run of sightings this long, or of misses four times as long, is no glimpse.
 
 GLIMPSES = np.dtype(
@@ -75,10 +75,16 @@ def _is_chronic(glimpses: np.void) -> bool:
 
 @routine
 def look_around(
-    glimpses: np.void, history: np.void, head: np.void, random: np.ndarray, goal: np.ndarray
+    glimpses: np.void,
+    history: np.void,
+    head: np.void,
+    expected: tuple[float, float],
+    random: np.ndarray,
+    goal: np.ndarray,
 ) -> None:
-    """Every few frames, set `goal` to a random spot near somewhere that the target has been."""
-    if glimpses["bout"] % _LOOK == 0:
-        place = position_ago(history, _BOUT * uniform(random))
+    """Every few frames, set `goal` to a random spot near the forecast, or near where the target has been."""
+    look, wait = divmod(glimpses["bout"], _LOOK)
+    if wait == 0:
+        place = expected if look % 2 else position_ago(history, _BOUT * uniform(random))
         for axis in range(2):
             goal[axis] = place[axis] + 1.3 * (2.0 * uniform(random) - 1.0) * head["view"][axis]

@@ -17,6 +17,7 @@ _PICKS = 48  # Sightings in a periodogram.
 _FEWEST_PICKS = 12
 _FEWEST_CYCLES = 1.25  # Any smooth arc looks like part of one cycle.
 _MOST_FREQUENCIES = 512
+_MAY_BE_ALIAS = 1.2  # Radians per frame. So fast a rhythm gives way to a slower one that fits.
 
 RHYTHM = np.dtype(
     [
@@ -127,7 +128,10 @@ def seek_rhythm(rhythm: np.void, periodogram: np.void, history: np.void, axis: i
     to_beat = 0.0
     for pick in range(count):
         to_beat += (mean + values[pick] - rhythm_at(rhythm, times[pick])) ** 2
-    slower = stride == 1 and residual < 0.15 * spread and frequency < 0.75 * rhythm["state"][_FREQUENCY]
+    present = rhythm["state"][_FREQUENCY]
+    slower = (
+        stride == 1 and present > _MAY_BE_ALIAS and frequency < 0.75 * present and residual < 0.15 * spread
+    )
     better = not rhythm["locked"] or slower or to_beat > 2.0 * residual + 1e-3 * spread
     if residual > 0.4 * spread or not better:
         return
