@@ -52,8 +52,10 @@ def exported(controller, points):
     differing = (c_actions(controller, header, points) != expected).any(axis=1).sum()
     shuffled = np.random.default_rng(0).permutation(points)
     return (
-        f"{on_cortex_m0(controller, header)[0]:,} bytes, {nanoseconds(controller, header, points):.0f} ns in order, "
-        f"{nanoseconds(controller, header, shuffled):.0f} ns shuffled, {differing} of {len(points):,} actions differ"
+        f"{on_cortex_m0(controller, header)[0]:,} bytes, "
+        f"{nanoseconds(controller, header, points):.0f} ns in order, "
+        f"{nanoseconds(controller, header, shuffled):.0f} ns shuffled, "
+        f"{differing} of {len(points):,} actions differ"
     )
 
 
@@ -68,7 +70,8 @@ def run_task(name, seeds, smallest):
         mean = dm.evaluate(small, name, EPISODES, seed=seed + 1).mean
         met += mean >= target
         print(
-            f"{name} seed {seed}: {small.leaves} leaves, return {mean:.1f} (agent {small.agent_evidence.mean:.1f}), "
+            f"{name} seed {seed}: {small.leaves} leaves, return {mean:.1f} "
+            f"(agent {small.agent_evidence.mean:.1f}), "
             f"{small.steps:,} steps, {seconds:.1f} CPU s",
             flush=True,
         )

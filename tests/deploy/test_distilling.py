@@ -110,3 +110,10 @@ def test_scores_are_the_agents_own(line_agent):
 def test_bad_arguments_are_named(line, line_agent, options, words):
     with pytest.raises(dm.InputError, match=words):
         dm.distill(**{"agent": line_agent, "env": line} | options)
+
+
+def test_readings_too_large_for_single_precision_are_refused(line):
+    agent = dm.Agent(line.observation_space, line.action_space)
+    agent.observe([1e40, 0], 0, 1.0, [0, 0])
+    with pytest.raises(dm.InputError, match="single precision"):
+        dm.distill(agent, leaves=2)

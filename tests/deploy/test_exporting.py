@@ -209,7 +209,8 @@ def test_feature_names_stay_inside_comments():
     small = random_tree(2)
     points = on_the_edges(small)[:50]
     header = dm.export(small, "c", feature_names=AWKWARD)
-    assert header.partition("*/")[2] == dm.export(small, "c").partition("*/")[2]
+    comments = re.compile(r"/\*.*?\*/", re.DOTALL)
+    assert comments.sub("", header) == comments.sub("", dm.export(small, "c"))
     assert "角度" in header
     assert np.array_equal(c_actions(small, header, points), own_actions(small, points))
     assert python_act(small, feature_names=AWKWARD).__code__.co_code == python_act(small).__code__.co_code

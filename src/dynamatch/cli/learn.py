@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import math
 import re
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def command(
     for kept in (output, resume):
         check_distinct(kept, report)
     announce_compiling()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A job scheduler's warning saves too.
     options = {name: value for name, value in options.items() if value is not None}
     resumed = _resume(resume, options) if resume else None
     name = choose_env(env, env_options, resumed and resumed.env_name, resume)

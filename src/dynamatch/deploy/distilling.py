@@ -21,10 +21,10 @@ from dynamatch.learning.learner import Learner
 from dynamatch.randomness import random_state
 
 MAX_TERMS = 16
-_STEPS, _COMPILED_STEPS = 600_000, 3_000_000
+_STEPS, _COMPILED_STEPS = 600_000, 2_000_000
 _LEAST_EPISODES = 300  # That a budget should hold, if the env sets no limit to their length.
-_TEACHING_SHARE, _REPORTING_SHARE = 0.03, 0.12
-_TEACHER_STEPS, _TEACHER_POINTS, _REMEMBERED_POINTS, _OFFLINE_POINTS = 12_000, 4000, 1500, 20_000
+_TEACHING_SHARE, _REPORTING_SHARE = 0.02, 0.1
+_TEACHER_STEPS, _TEACHER_POINTS, _REMEMBERED_POINTS, _OFFLINE_POINTS = 12_000, 3000, 4000, 20_000
 
 
 def distill(
@@ -88,12 +88,11 @@ def _from_experience(pupil: Pupil, points: np.ndarray, leaves: int | None) -> Sm
 
 def _from_episodes(pupil: Pupil, arena: Arena, leaves: int | None, budget: int) -> SmallTree:
     teacher = pupil.teacher
-    first = arena.visit(teacher, min(_TEACHER_STEPS, _TEACHING_SHARE * budget), budget / 2)
+    first = arena.watch_teacher(min(_TEACHER_STEPS, _TEACHING_SHARE * budget), budget / 2)
     pupil.add(first, _TEACHER_POINTS)
     if not len(pupil.points):
         raise InputError(f"{budget:,} steps are too few to see what the agent does: allow more")
-    longest = arena.cutoff * arena.driver.width
-    until = budget - min(_REPORTING_SHARE * budget, 2 * max(DUEL_EPISODES * arena.cutoff, longest))
+    until = budget - min(_REPORTING_SHARE * budget, 2 * arena.cutoff * max(DUEL_EPISODES, arena.driver.width))
     if leaves:
         root = strategy.best_tree(pupil, arena, leaves, until)
     else:

@@ -1,17 +1,35 @@
 """The shared loops, compiled with a small tree as the policy."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynamatch.compiling import live_kernel, routine
-from dynamatch.deploy.tree import FlatTree
+from dynamatch.deploy.tree import FlatTree, Tree, flatten
 from dynamatch.learning.drivers import loops
 
 
+class Walker(NamedTuple):
+    """A tree, and room to note the first points at which it is asked."""
+
+    tree: FlatTree
+    trail: np.ndarray  # (room, sensors)
+    noted: np.ndarray  # (1,) int64
+
+
+def new_walker(tree: Tree, sensors: int, room: int = 0) -> Walker:
+    """A walker that has noted nothing yet."""
+    return Walker(flatten(tree), np.empty((room, sensors)), np.zeros(1, np.int64))
+
+
 @routine
-def greedy(tree: FlatTree, point: np.ndarray, choice: np.ndarray) -> float:
+def greedy(walker: Walker, point: np.ndarray, choice: np.ndarray) -> float:
     """Fill `choice` with the leaf that a point reaches. A tree holds no values, so this returns 0."""
+    tree, trail, noted = walker
+    if noted[0] < len(trail):
+        for sensor in range(len(point)):
+            trail[noted[0], sensor] = point[sensor]
+        noted[0] += 1
     node = 0
     while node < len(tree.tests):
         test = tree.tests[node]
@@ -25,13 +43,13 @@ def greedy(tree: FlatTree, point: np.ndarray, choice: np.ndarray) -> float:
 
 
 @live_kernel
-def choose(tree: FlatTree, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
-    return loops.choose(greedy, tree, points, choices, limits)
+def choose(walker: Walker, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
+    return loops.choose(greedy, walker, points, choices, limits)
 
 
 @live_kernel
 def play(
-    tree: FlatTree,
+    walker: Walker,
     world: loops.World,
     step: Any,
     observe: Any,
@@ -41,4 +59,4 @@ def play(
     steps: int,
     time_constant: float,
 ) -> bool:
-    return loops.play(greedy, tree, world, step, observe, action, rng, batch, steps, time_constant)
+    return loops.play(greedy, walker, world, step, observe, action, rng, batch, steps, time_constant)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynamatch import storage
 from dynamatch.deploy import kernels
-from dynamatch.deploy.tree import MAX_DEPTH, MAX_LEAVES, Branch, Condition, Tree, count_leaves, flatten
+from dynamatch.deploy.tree import MAX_DEPTH, MAX_LEAVES, Branch, Condition, Tree, count_leaves
 from dynamatch.errors import InputError, finite_number, whole_number
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.environments import EnvName
@@ -21,7 +21,7 @@ _EVALUATIONS = ("evidence", "agent_evidence")
 
 def tree_policy(tree: Tree, sensors: Sensors, actions: Actions) -> Policy:
     """A tree in the form that the drivers run."""
-    return Policy(sensors, actions, kernels, flatten(tree))
+    return Policy(sensors, actions, kernels, kernels.new_walker(tree, sensors.size))
 
 
 def checked_names(names: Sequence[str], count: int) -> list[str]:

@@ -88,7 +88,7 @@ def grafted(tree: Tree, path: Path, subtree: Tree) -> Tree:
 
 
 def flatten(tree: Tree) -> FlatTree:
-    """The tables that compiled code walks, here and in exported C."""
+    """The tables that compiled code walks."""
     branches = {path: node for path, node in nodes(tree) if isinstance(node, Branch)}
     leaves = {path: node for path, node in nodes(tree) if not isinstance(node, Branch)}
     numbers = {path: number for number, path in enumerate([*branches, *leaves])}

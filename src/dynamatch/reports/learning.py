@@ -60,7 +60,7 @@ def _progress(agent: Learner, run: Run) -> Picture:
         field: [getattr(now, field) for now in run.history]
         for field in ("steps", "seconds", "cells", "practice_return")
     }
-    figure = Figure(figsize=(9, 3.1), layout="constrained")
+    figure = Figure(figsize=(9, 3.3), layout="constrained")
     by_steps, by_seconds, cells = figure.subplots(1, 3)
     by_seconds.sharey(by_steps)
     for axes, unit, end in ((by_steps, "steps", run.steps), (by_seconds, "seconds", run.seconds)):
@@ -73,7 +73,7 @@ def _progress(agent: Learner, run: Run) -> Picture:
         axes.set(xlabel=unit, ylabel="return")
     cells.plot(history["steps"], history["cells"], color="tab:green")
     cells.set(xlabel="steps", ylabel="cells", ylim=(0, None))
-    by_steps.legend(fontsize="small", frameon=False)
+    figure.legend(*by_steps.get_legend_handles_labels(), loc="outside upper left", ncols=2, frameon=False)
     for axes in (by_steps, cells):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for axes in figure.axes:

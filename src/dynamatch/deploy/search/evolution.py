@@ -12,10 +12,10 @@ from dynamatch.deploy.search.tidying import pivot
 from dynamatch.deploy.tree import Branch, Condition, Path, Tree, visits
 
 _PAIRS = 8  # In a generation.
-_WIDEST, _LAST_WIDEST = 0.22, 0.12  # The size of the changes tried, at most: at the start, and at the end.
-_BEARABLE = 1.0  # Changes shrink while they cost more than this many deviations of the first tree's return.
+_WIDEST, _LAST_WIDEST = 0.33, 0.17  # The size of the changes tried, at most: at the start, and at the end.
+_BEARABLE = 1.5  # Changes shrink while they cost more than this many deviations of the first tree's return.
 _SHRINK, _GROW = 0.75, 1.1
-_RATE = 0.65
+_RATE = 0.9
 _OUTLIER = 2.0  # In typical leads. One crash must not decide a generation.
 _PATIENCE = 3  # Generations in which no change made any difference.
 _SNAPSHOTS = 4

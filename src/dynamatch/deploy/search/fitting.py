@@ -83,7 +83,7 @@ class Fitter:
         return tree
 
     def _offer(self, path: Path, rows: np.ndarray) -> tuple[float, Condition | None, np.ndarray]:
-        """A leaf's best split. The variance of the costs explained looks further ahead than the cost saved."""
+        """A leaf's best split. The variance of costs explained looks further ahead than the cost saved."""
         if len(path) >= MAX_DEPTH or len(rows) < _LEAST_POINTS:
             return 0.0, None, rows
         leaf = self._best_leaf(rows)

@@ -6,13 +6,15 @@ from dynamatch.deploy.agents import gaps, scorer
 from dynamatch.deploy.search.fitting import Fitter
 from dynamatch.deploy.search.tidying import tidied
 from dynamatch.deploy.tree import Tree
+from dynamatch.errors import InputError
 from dynamatch.learning.policy import Policy
 
 _POINTS_A_FIT = 6000
+_LARGEST_READING = 1e30
 _LARGE_GAP = (
     0.95  # The quantile at which gaps are capped. The largest come from values that are barely learned.
 )
-_TEMPERING = 0.75  # A power of the gaps: close calls count for a little more than their size.
+_TEMPERING = 0.5  # A power of the gaps. A close call that is always made wrongly adds up.
 
 
 class Pupil:
@@ -24,6 +26,11 @@ class Pupil:
 
     def add(self, points: np.ndarray, most: int) -> None:
         """Keep a sample of these points."""
+        if np.abs(points).max(initial=0) > _LARGEST_READING:
+            raise InputError(
+                f"a small tree works in single precision, so readings must stay under {_LARGEST_READING:g}: "
+                "use larger units"
+            )
         self.points = np.vstack([self.points, self.sample(points, most)])
 
     def fit(self, leaves: int, start: Tree | None = None) -> Tree:

@@ -13,15 +13,15 @@ from dynamatch.deploy.tree import Tree, count_leaves
 from dynamatch.learning.selection import lead
 
 _ROUNDS = 16
-_FRESH_STARTS = (0, 3, 7, 11)  # Rounds that grow a new tree. The others vary the one before.
-_FINALISTS = 12
+_FRESH_STARTS = (0, 3, 6)  # Rounds that grow a new tree. The others vary the one before.
+_FINALISTS = 8
 _STEPS_A_ROUND, _POINTS_A_ROUND = 8000, 1000
 # Each is a share of the steps that are left when its stage begins.
-_IMITATING, _CHOOSING, _EVOLVING, _CHECKING = 0.2, 0.3, 0.7, 0.2
+_IMITATING, _CHOOSING, _EVOLVING, _CHECKING = 0.14, 0.13, 0.87, 0.25
 _SIZES = (2, 4, 8, 16, 32, 64)
 _SIZE_SHARE = 0.2
 _TOLERANCE = 0.02  # Of the agent's lead over the best constant action.
-_OFFLINE_TOLERANCE = 0.1  # Of the cost of the best constant action.
+_LARGE, _OFFLINE_TOLERANCE = 32, 0.05  # Of the lead that so many leaves have over the best constant action.
 
 
 def best_tree(pupil: Pupil, arena: Arena, leaves: int, until: float, start: Tree | None = None) -> Tree:
@@ -32,10 +32,10 @@ def best_tree(pupil: Pupil, arena: Arena, leaves: int, until: float, start: Tree
         tree = pupil.fit(leaves, None if number in _FRESH_STARTS and (number or not start) else tree)
         trees.insert(0, tree)
         count = min(_STEPS_A_ROUND, (end - arena.steps) / (_ROUNDS - number))
-        pupil.add(arena.visit(arena.enter(tree).policy, count, end), _POINTS_A_ROUND)
+        pupil.add(arena.visit(tree, count, end, _POINTS_A_ROUND), _POINTS_A_ROUND)
     tree = arena.race(trees[:_FINALISTS], arena.share(_CHOOSING, until))
-    points = arena.visit(arena.enter(tree).policy, _STEPS_A_ROUND, arena.share(0.05, until))
-    points = np.vstack([pupil.sample(points, 4 * _POINTS_A_ROUND), pupil.points[::4]])
+    points = arena.visit(tree, _STEPS_A_ROUND, arena.share(0.02, until), 4 * _POINTS_A_ROUND)
+    points = np.vstack([points, pupil.points[::4]])
     improved = evolve(tree, points, arena, arena.share(_EVOLVING, until))
     return arena.race([tree, *(tidied(each, points) for each in improved)], until)
 
@@ -60,8 +60,10 @@ def smallest_keeping_return(pupil: Pupil, arena: Arena, until: float) -> Tree:
 
 
 def smallest_agreeing(pupil: Pupil) -> Tree:
-    """With no env: the smallest tree that loses next to nothing by the agent's own values."""
-    allowed = _OFFLINE_TOLERANCE * pupil.cost(pupil.fit(1))
+    """With no env: the smallest tree that imitates nearly as well as a large one does."""
+    # Much of an agent's detail is noise that no tree can copy, so the mark is not a cost of zero.
+    least, most = pupil.cost(pupil.fit(_LARGE)), pupil.cost(pupil.fit(1))
+    allowed = least + _OFFLINE_TOLERANCE * (most - least)
 
     def attempt(leaves: int, start: Tree | None) -> tuple[Tree, float]:
         tree = closest_tree(pupil, leaves, start)

@@ -7,8 +7,8 @@ import numpy as np
 
 from dynamatch.deploy.forest import Forest
 from dynamatch.deploy.source.controller import Controller, level_values, lookup_of, render, single
-from dynamatch.deploy.source.rules import tree_rules
-from dynamatch.deploy.tree import Tree, flatten
+from dynamatch.deploy.source.rules import INDENT, condition_text
+from dynamatch.deploy.tree import Branch, Condition, Tree
 from dynamatch.errors import InputError
 from dynamatch.learning.grid.table import Table
 
@@ -24,19 +24,38 @@ def write(controller: Controller) -> str:
     elif isinstance(body, Table):
         template, fields = "grid.h.jinja", _grid_fields(body)
     else:
-        template, fields = "tree.h.jinja", _tree_fields(body, controller)
+        template, fields = "tree.h.jinja", _tree_fields(body, controller, levels)
     return render(template, controller, levels=levels, unsigned=_unsigned, **fields)
 
 
-def _tree_fields(tree: Tree, controller: Controller) -> dict[str, Any]:
-    flat = flatten(tree)
-    return {
-        "rules": list(tree_rules(tree, controller)),
-        "tests": [_braced([f"{single(threshold)}f", *rest]) for threshold, *rest in flat.tests.tolist()],
-        "tested": flat.sensors.tolist(),
-        "weights": _singles(flat.weights),
-        "choices": _rows(flat.choices),
-    }
+def _tree_fields(tree: Tree, controller: Controller, levels: list[Any]) -> dict[str, Any]:
+    tested: list[int] = []
+    weights: list[float] = []
+
+    def test(condition: Condition) -> str:
+        sign, relation = (-1, "<") if condition.weights[0] < 0 else (1, ">")
+        left = f"observation[{condition.sensors[0]}]"
+        if condition.weights != (sign,):
+            left = (
+                f"{controller.name}_sum(observation, {len(tested)}, {len(tested) + len(condition.sensors)})"
+            )
+            tested.extend(condition.sensors)
+            weights.extend(sign * weight for weight in condition.weights)
+        meaning = condition_text(condition, controller.labels)
+        return f"({left} {relation} {single(sign * condition.threshold + 0.0)}f) {{ /* {meaning} */"
+
+    def lines(node: Tree, opening: str = "if") -> list[str]:
+        if not isinstance(node, Branch):
+            if controller.actions.discrete:
+                return [f"return {levels[node[0]]};"]
+            return [f"action[{head}] = {levels[level]};" for head, level in enumerate(node)]
+        first = [f"{opening} {test(node.condition)}", *(INDENT + line for line in lines(node.above))]
+        if isinstance(node.below, Branch):
+            return first + lines(node.below, "} else if")
+        return [*first, "} else {", *(INDENT + line for line in lines(node.below)), "}"]
+
+    rules = lines(tree) if isinstance(tree, Branch) else ["(void)observation;", *lines(tree)]
+    return {"rules": rules, "tested": tested, "weights": _singles(weights)}
 
 
 def _forest_fields(forest: Forest) -> dict[str, Any]:
@@ -65,7 +84,7 @@ def _grid_fields(table: Table) -> dict[str, Any]:
     }
 
 
-def _singles(numbers: np.ndarray) -> list[str]:
+def _singles(numbers: Iterable[float]) -> list[str]:
     return [f"{single(number)}f" for number in numbers]
 
 

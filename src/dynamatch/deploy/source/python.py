@@ -12,9 +12,7 @@ from dynamatch.deploy.source.rules import condition_text, if_else
 from dynamatch.deploy.tree import Condition, Tree
 from dynamatch.learning.grid.table import Table
 
-_BYTES_A_LINE = (
-    4096  # MicroPython copies a literal as it grows, so short lines make a large table slow to load.
-)
+_BYTES_A_LINE = 4096
 
 
 def write(controller: Controller) -> str:

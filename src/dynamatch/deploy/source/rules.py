@@ -23,12 +23,11 @@ def write(controller: Controller) -> str:
     elif isinstance(body, Table):
         lines = _grid_rules(body, controller)
     else:
-        lines = tree_rules(body, controller)
+        lines = _tree_rules(body, controller)
     return "\n".join([*(f"# {line}" for line in controller.summary), *lines, ""])
 
 
-def tree_rules(tree: Tree, controller: Controller) -> Iterator[str]:
-    """A small tree's lines."""
+def _tree_rules(tree: Tree, controller: Controller) -> Iterator[str]:
     return if_else(
         tree,
         lambda condition: f"{condition_text(condition, controller.labels)}:",
