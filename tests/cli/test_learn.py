@@ -11,13 +11,14 @@ import dynamatch as dm
 from dynamatch.cli import main
 
 ENV_FILE = """
-import os, pathlib, gymnasium
+import os, pathlib, signal, gymnasium
 pathlib.Path("imported").touch()
 
 class Rig(gymnasium.Wrapper):
     def __init__(self, limit=500, signal_at=None):
         super().__init__(gymnasium.make("CartPole-v1", max_episode_steps=limit))
         self.signal_at, self.taken = signal_at, 0
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 
     def step(self, action):
         self.taken += 1

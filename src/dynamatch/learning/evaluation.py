@@ -79,7 +79,8 @@ def episode_seed(seed: int | None) -> int:
 def _play(driver: Driver, policy: Any, seed: int, count: int, cutoff: int | None) -> list[Episode]:
     played: list[Episode] = []
     while len(played) < count:
-        played += driver.play(policy, seed + len(played), cutoff or _LONGEST_UNDECLARED, math.inf)
-        if cutoff is None and not all(each.ended for each in played[-driver.width :]):
+        latest = driver.play(policy, seed + len(played), cutoff or _LONGEST_UNDECLARED, math.inf)
+        played += latest
+        if cutoff is None and not all(each.ended for each in latest):
             return _play(driver, policy, seed, count, NO_LIMIT_CUTOFF)
     return played[:count]

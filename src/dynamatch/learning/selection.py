@@ -11,6 +11,7 @@ from dynamatch.learning.evaluation import Evaluation
 from dynamatch.learning.policy import Policy
 
 _LEAST_TO_VERIFY = 20  # Episodes. Fewer would miss a policy that fails one time in ten.
+_CHEAP_STEPS = 8000  # Within this many, play twice as many episodes, to meet the rarer failures.
 _MOST_TO_VERIFY = 400
 _CONFIDENCE = 2.5  # Standard errors. It is high because the test is repeated until it passes.
 _ENOUGH_EPISODES = 200  # For one candidate in a race.
@@ -60,7 +61,9 @@ class Judge:
         while self.play(candidate):
             evaluation = Evaluation.of(candidate.episodes)
             count, lead = evaluation.episodes, evaluation.mean - target
-            if count >= _LEAST_TO_VERIFY and lead >= _CONFIDENCE * evaluation.stderr:
+            steps = sum(each.steps for each in candidate.episodes)
+            enough = count >= _LEAST_TO_VERIFY * (1 if steps >= _CHEAP_STEPS else 2)
+            if enough and lead >= _CONFIDENCE * evaluation.stderr:
                 return True
             # Give up once even a hopeful reading of the lead would take too many episodes to prove.
             needed = _CONFIDENCE * evaluation.stderr * math.sqrt(count / _MOST_TO_VERIFY)

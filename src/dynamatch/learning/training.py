@@ -24,6 +24,7 @@ _LONG_STAGE = 400_000
 _FIRST_OPEN_STAGE = 20_000  # In decisions.
 _CHECK_GROWTH = 1.15  # A target is checked each time that practice has grown by this factor,
 _CHECK_SHARE = 0.35  # while checks have taken no more steps than this share of it.
+_WIDE_CHECK_SHARE = 4.0
 _WORTHWHILE = 0.02  # Of all the improvement so far.
 _PATIENCE, _LONG_PATIENCE = 2, 6  # Stages without progress.
 
@@ -158,9 +159,15 @@ class Trainer:
     def _check_is_due(self, until: float) -> bool:
         """Practise up to the next check of the target, unless `until` steps come first."""
         checking = self._driver.steps - self._practised
-        due = max(self._next_check, checking / _CHECK_SHARE, 1000 * self._core.hold * self._driver.width**0.5)
+        due = max(
+            self._next_check, checking / self._check_share(), 1000 * self._core.hold * self._driver.width**0.5
+        )
         self._practise(min(until, checking + due))
         return checking + due <= until
+
+    def _check_share(self) -> float:
+        """A wide vector env takes many steps for any check, and they cost less time than practice."""
+        return min(_WIDE_CHECK_SHARE, _CHECK_SHARE * max(1.0, self._driver.width / 16))
 
     def _check(self) -> bool:
         assert self._target is not None

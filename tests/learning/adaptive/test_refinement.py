@@ -39,19 +39,17 @@ def test_compiled_values_match_the_formula():
             q += np.append(1, np.clip((point - mean[:2]) * scale[:2], -REACH, REACH)) @ coefficients.reshape(
                 3, 8
             )
-        assert agent.value(point) == pytest.approx(q[:3].max() + q[3:6].max())
+        assert agent.value(point) == pytest.approx(values.offset[0] + q[:3].max() + q[3:6].max())
         assert agent.act(point).tolist() == [q[:3].argmax() - 1, q[3:6].argmax() - 1]
 
 
-def test_cuts_go_to_the_sensor_that_matters():
+def test_one_cell_splits_until_it_fits_a_curve():
     agent, rng = dm.Agent(PLANE, THREE), np.random.default_rng(0)
-    assert agent.core.state.values.nodes["child"].sum() == 0
+    assert agent.cells == len(agent.policy.data.roots)
     for point in rng.uniform(-1, 1, (4000, 2)):
         agent.observe(point, rng.integers(3), np.sin(6 * point[1]), point, terminated=True)
-    nodes = agent.core.state.values.nodes
-    straight = nodes[(nodes["child"] > 0) & (nodes["slant"] == 0)]
-    assert np.mean(straight["feature"] == 1) > 0.7
-    assert agent.value([0.3, 0.25]) == pytest.approx(np.sin(1.5), abs=0.15)
+    heights = np.linspace(-0.9, 0.9, 19)
+    assert [agent.value([0.3, height]) for height in heights] == pytest.approx(np.sin(6 * heights), abs=0.15)
 
 
 def test_memory_stays_bounded():

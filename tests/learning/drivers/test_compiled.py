@@ -25,7 +25,7 @@ def test_the_compiled_loop_plays_the_same_episodes_as_the_env(slider):
     compiled, stepped = (dm.evaluate(agent, env, 20).returns for env in (slider, gymnasium.Wrapper(slider)))
     assert compiled == pytest.approx(stepped)
     assert compiled.mean() > -0.8  # Standing still earns -2.5.
-    assert agent.time_constant == pytest.approx(200 * agent.hold * 0.1, rel=0.1)
+    assert agent.time_constant == pytest.approx(50 * agent.hold * 0.1, rel=0.1)  # Its episodes are short.
 
 
 def test_a_wrapper_is_never_bypassed(slider):

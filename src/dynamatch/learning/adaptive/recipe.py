@@ -11,7 +11,7 @@ class Recipe(NamedTuple):
     trees: int = 8  # Two halves that learn the same target apart.
 
     # Replay
-    replay: float = 64.0  # Updates for each stored transition.
+    replay: float = 48.0  # Updates for each stored transition.
     stretch: int = 16  # Consecutive transitions that are replayed together, backwards.
     recent: float = 0.2  # The share of stretches that come from the newest tenth of the memory.
     step: float = 0.18
@@ -27,15 +27,15 @@ class Recipe(NamedTuple):
     # Splitting
     growth: float = 0.1  # A survey starts each time this share of the memory is new.
     survey: float = 60.0  # Samples in a survey, for each cell of a tree.
-    least_samples: float = 128.0  # To split a cell.
+    least_samples: float = 224.0  # To split a cell.
     least_share: float = 0.01  # Of the memory, to split a cell.
     rivals: int = 2  # A cell splits if its best cut beats those of this many random others.
     slanted: float = 0.75  # The share of trial cuts that mix two sensors.
 
     # Exploring
-    fade: float = 3000.0  # Decisions over which exploration halves.
-    floor: float = 0.05  # Exploration never fades below this share of where it began.
-    longest_burst: int = 80  # In decisions.
+    fade: float = 2000.0  # Decisions over which exploration halves.
+    floor: float = 0.06  # Exploration never fades below this share of where it began.
+    longest_burst: int = 50  # In decisions.
 
     # Holding
     pace: float = 0.1  # How far a typical sensor should move in one decision, in its deviations.

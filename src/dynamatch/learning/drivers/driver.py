@@ -60,7 +60,7 @@ class Driver(ABC):
 
     @abstractmethod
     def play(self, policy: Any, seed: int, steps: int, time_constant: float) -> list[Episode]:
-        """Play `width` episodes of up to `steps` each, from the seeds that count up from `seed`."""
+        """Play one episode, or several at once, of up to `steps` each. Their seeds count up from `seed`."""
 
 
 def checked_outcome(reward: Any, duration: Any) -> tuple[float, float]:

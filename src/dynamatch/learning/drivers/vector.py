@@ -14,7 +14,8 @@ from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
 
 _MAX_ENVS = 8192
-_FULL_EFFORT_ENVS = 8
+_FULL_EFFORT_ENVS = 16
+_MOST_SCORED = 50  # Envs whose episodes count in one evaluation. More would add time, and little certainty.
 
 
 class VectorDriver(Driver):
@@ -59,9 +60,13 @@ class VectorDriver(Driver):
         self._reset(policy.sensors, policy.actions.size, seed)
         points, outcomes = self._batch.points, self._batch.outcomes
         totals, discounted, elapsed, lengths = np.zeros((4, self.width))
-        playing = np.ones(self.width, bool)  # Only first episodes count: later ones would favour the short.
+        playing = (
+            np.arange(self.width) < _MOST_SCORED
+        )  # Only first episodes count: later ones would favour the short.
+        choices = policy.choices(points)
         for _ in range(steps):
-            points, ended = self._step(policy.sensors, policy.actions.batch(policy.choices(points)))
+            choices[playing] = policy.choices(points[playing])
+            points, ended = self._step(policy.sensors, policy.actions.batch(choices))
             rewards, durations = outcomes["reward"], outcomes["duration"]
             if not (
                 np.abs(rewards).max() <= MAX_MAGNITUDE and durations.min() > 0 and durations.max() < np.inf
@@ -76,7 +81,7 @@ class VectorDriver(Driver):
             if not playing.any():
                 break
         columns = totals.tolist(), discounted.tolist(), lengths.astype(int).tolist(), (~playing).tolist()
-        return list(map(Episode, *columns))
+        return list(map(Episode, *columns))[:_MOST_SCORED]
 
     def _reset(self, sensors: Sensors, heads: int, seed: int) -> None:
         self._batch: Batch = new_batch(self.width, heads, sensors.limits)
