@@ -10,7 +10,7 @@ from dynamatch.learning.adaptive.exploration import decide
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.values import Values, greedy
 from dynamatch.learning.drivers import loops
-from dynamatch.learning.references import reference
+from dynamatch.references import reference
 
 
 @live_kernel

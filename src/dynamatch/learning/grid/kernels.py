@@ -8,7 +8,7 @@ from dynamatch.compiling import kernel, live_kernel
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.grid.method import State, absorb, catch_up, decide
 from dynamatch.learning.grid.table import Table, greedy
-from dynamatch.learning.references import reference
+from dynamatch.references import reference
 
 
 @live_kernel

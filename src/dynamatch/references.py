@@ -12,8 +12,6 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
-_intrinsic: Any = intrinsic  # Its declared type wrongly keeps the first argument.
-
 
 class _Reference(types.Type):
     def __init__(self, target: Any) -> None:
@@ -50,7 +48,7 @@ def _get_member(context: Any, builder: Any, kind: _Reference, pointer: Any, name
     )
 
 
-@_intrinsic
+@intrinsic
 def reference(typing: Any, record: Any) -> Any:
     """Stands in for a kernel's named tuple until that kernel returns. Only its fields can be read."""
 
