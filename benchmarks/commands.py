@@ -29,9 +29,7 @@ def main():
         print(f"The very first run: {run(short, folder, NUMBA_CACHE_DIR=folder)[0]:.1f} s")
         rounds = [[run(each, folder)[0] for each in (BARE, "--help", short)] for _ in range(6)][1:]
         bare, helping, learning = map(statistics.median, zip(*rounds, strict=True))
-        print(
-            f"Bare process {bare:.2f} s; --help {helping / bare:.2f}x; a 500-step learn {learning / bare:.2f}x"
-        )
+        print(f"Bare process {bare:.2f} s; --help {helping / bare:.2f}x; short learn {learning / bare:.2f}x")
         for line in (
             "learn CartPole-v1 --steps 1000000 -o long.npz",
             "learn CartPole-v1 --steps 25000 -o usual.npz",

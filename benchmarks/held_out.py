@@ -1,4 +1,4 @@
-"""Tasks that were kept out of all tuning, each against a simple rule of the kind that an engineer would write."""
+"""Tasks that were kept out of all tuning, each against a simple rule written for it."""
 
 import math
 
@@ -42,7 +42,7 @@ def reset_tanks(state, rng):
 
 
 def step_tanks(state, action, rng):
-    """A pump fills one tank, which drains into a second, whose level must meet a set point. Steps are uneven."""
+    """A pump fills one tank, which drains into a second, whose level must meet a set point."""
     duration = rng.uniform(0.5, 3.0)
     passed, lost = 0.03 * math.sqrt(state[0]), 0.03 * math.sqrt(state[1])
     state[0] = min(2.0, max(0.0, state[0] + duration * (0.025 * action - passed)))

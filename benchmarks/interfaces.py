@@ -1,4 +1,4 @@
-"""The learner through each way in, at the usual size and at ten times it. Each figure has its yardstick beside it."""
+"""The learner through each way in, at the usual size and at ten times it."""
 
 import statistics
 import tempfile
@@ -63,9 +63,7 @@ def own_loop(env, steps):
 
 
 def sizes(folder):
-    print(
-        "µs a step: learn (bare env); own loop's observe, median and p99.9; µs: act; ms: save, load, export to C"
-    )
+    print("µs: a step of learn (of the bare env); observe, median and p99.9; act; ms: save, load, export")
     for sensors, actions, steps in (4, 3, 20_000), (4, 3, 200_000), (40, 3, 20_000), (4, 30, 20_000):
         env, file = Drift(sensors, actions), folder / "agent.npz"
         agent, observation = dm.Agent(env.observation_space, env.action_space), env.reset(seed=0)[0]
@@ -74,14 +72,15 @@ def sizes(folder):
         acting = seconds(list, map(agent.act, [observation] * 20_000)) / 20_000
         files = seconds(agent.save, file), seconds(dm.load, file), seconds(dm.export, agent, "c")
         print(
-            f"{sensors:3} sensors{actions:3} actions{steps:8,} steps: {learning * 1e6:5.1f} ({bare * 1e6:.1f});"
+            f"{sensors:3} sensors{actions:3} actions{steps:8,} steps: "
+            f"{learning * 1e6:5.1f} ({bare * 1e6:.1f});"
             f"{median:5.0f}{tail:5.0f};{acting * 1e6:5.1f};{''.join(f'{each * 1e3:6.0f}' for each in files)}",
             flush=True,
         )
 
 
 def targets():
-    print("CPU seconds to a verified target: median, worst, and how many hold on new episodes")
+    print("CPU seconds to a verified target: median, worst, and how many of 10 hold on new episodes")
     for name, target in ("CartPole-v1", 475), ("MountainCar-v0", -110):
         compiled = simulator(name)
         ways = {"Env": name, "Simulator": compiled}
@@ -94,9 +93,7 @@ def targets():
             ]
             times = [seconds(agent.learn, env, target=target) for agent in agents]
             held = sum(dm.evaluate(agent, compiled, 100, seed=1).mean >= target for agent in agents)
-            print(
-                f"{name:16}{label:10}{statistics.median(times):7.3f}{max(times):7.3f}{held:4} of {len(agents)}"
-            )
+            print(f"{name:16}{label:10}{statistics.median(times):7.3f}{max(times):7.3f}{held:4}")
 
 
 def main():

@@ -36,7 +36,8 @@ def report(label, env, steps, goal, seeds, episodes=100):
         seconds.append(time.process_time() - start)
         returns.append(dm.evaluate(agent, env, episodes, seed).mean)
     print(
-        f"{label:26}{steps:>10,} steps  {sum(each >= goal for each in returns):2} of {len(seeds)} reach {goal:<8.4g}"
+        f"{label:26}{steps:>10,} steps  "
+        f"{sum(each >= goal for each in returns):2} of {len(seeds)} reach {goal:<8.4g}"
         f"median {np.median(returns):<8.4g}worst {min(returns):<8.4g}{np.median(seconds):5.1f} CPU s",
         flush=True,
     )

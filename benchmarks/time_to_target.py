@@ -95,8 +95,10 @@ def compare(name, seeds, peer_seeds):
     predict = microseconds(lambda: models[0].predict(observation, deterministic=True), 2000)
     ratio = statistics.median(theirs) / statistics.median(ours)
     print(
-        f"{name:14}{statistics.median(ours):6.2f} s against {statistics.median(theirs):5.1f} s ({ratio:.1f}x); "
-        f"{held} of {len(seeds)} hold on new episodes; act {act:.1f} µs against {predict:.0f} ({predict / act:.0f}x)",
+        f"{name:14}{statistics.median(ours):6.2f} s against {statistics.median(theirs):5.1f} s "
+        f"({ratio:.1f}x); "
+        f"{held} of {len(seeds)} hold on new episodes; "
+        f"act {act:.1f} µs against {predict:.0f} ({predict / act:.0f}x)",
         flush=True,
     )
     return ratio

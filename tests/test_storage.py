@@ -51,6 +51,17 @@ def test_the_last_good_file_survives_a_kill_during_a_save(tmp_path):
     assert (tmp_path / "result").read_text() == "good"
 
 
+def test_a_private_file_stays_private_and_a_pipe_stays_a_pipe(tmp_path):
+    (tmp_path / "secret").touch(mode=0o600)
+    storage.write_text(tmp_path / "secret", "new")
+    assert (tmp_path / "secret").stat().st_mode & 0o777 == 0o600
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    storage.write_text(tmp_path / "pipe", "through")
+    assert os.read(reader, 100) == b"through"
+    os.close(reader)
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(storage, "FORMAT_VERSION", 99)

@@ -13,7 +13,6 @@ import platformdirs
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\w+)", re.MULTILINE)
 

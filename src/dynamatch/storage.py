@@ -4,6 +4,7 @@ import json
 import math
 import os
 import secrets
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -49,13 +50,24 @@ def require(condition: object, fault: str) -> None:
         raise InputError(fault)
 
 
+def is_device(path: PathLike) -> bool:
+    """Whether `path` is something like /dev/null or a pipe, which is to be written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a file that takes the place of `path` only once it is whole and on the disk."""
+    if is_device(path):
+        with open(path, "wb") as device:
+            yield device
+        return
     destination = Path(os.path.realpath(path))
     partial = destination.with_name(f".{destination.name[:64]}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as file:
+            if destination.exists():
+                shutil.copymode(destination, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -93,6 +93,7 @@ def test_an_interruption_saves(number):
         ("learn CartPole-v1 --time-constant -1", "positive"),
         ("learn CartPole-v1 -o nowhere/agent.npz", "create the folder"),
         ("learn rig.py:Missing", "defines no 'Missing'"),
+        ("learn rig.py:Rig --env-arg signal_at=1", "the env raised TypeError"),
         ("evaluate rig.py", "not a dynamatch file"),
         ("evaluate absent.npz", "does not exist"),
     ],

@@ -155,6 +155,12 @@ def test_a_baseline_drives_from_the_start_and_is_copied():
     assert dm.evaluate(agent, "CartPole-v1", episodes=5).mean > 300
 
 
+def test_a_box_baseline_drives_with_its_own_actions():
+    env = Homing()
+    agent = dm.Agent(env.observation_space, env.action_space, baseline=lambda x: -0.1 * x, exploration=0)
+    assert agent.explore(np.array([0.5])) == agent.act(np.array([0.5])) == np.float32(-0.05)
+
+
 def test_a_poor_baseline_is_improved_on():
     agent = dm.learn(Homing(), steps=12_000, baseline=lambda observation: [0.0])
     assert dm.evaluate(agent, Homing(), episodes=30).mean > GOOD_HOMING
@@ -166,7 +172,8 @@ def test_hardware_options_bind_exploration():
     actions = np.ravel(run_loop(agent, env, 400))
     assert set(actions) == {-0.25, 0.5}
     assert np.mean(actions[1:] != actions[:-1]) > 0.4  # A fresh draw at each step; bursts give under 0.3.
-    timid = dm.Agent(env.observation_space, env.action_space, exploration=0)
+    timid = dm.Agent(env.observation_space, env.action_space, exploration=0, max_hold=1)
+    run_loop(timid, env, 1000)
     assert all(timid.explore([x]) == timid.act([x]) for x in np.linspace(-1, 1, 50))
 
 

@@ -4,7 +4,9 @@ Those modules import the library inside their functions, so that `--help` loads 
 """
 
 import sys
+import traceback
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +14,15 @@ import click
 from dynamatch.errors import InputError
 
 _COMMANDS = ("learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
+_PACKAGE = Path(__file__).parent.parent
+_ENV_CALLERS = ("single.py", "vector.py", "compiled.py", "environments.py", "simulator.py")
+
+
+def _frames_in_env(error: Exception) -> list[traceback.FrameSummary]:
+    """Where an error arose, if that was in the user's env and not in this package."""
+    frames = traceback.extract_tb(error.__traceback__)
+    last = max(index for index, frame in enumerate(frames) if Path(frame.filename).is_relative_to(_PACKAGE))
+    return (frames[last + 1 :] or frames[last:]) if Path(frames[last].filename).name in _ENV_CALLERS else []
 
 
 class _Commands(click.Group):
@@ -35,6 +46,11 @@ class _Commands(click.Group):
             )
         except KeyboardInterrupt:
             message, status = "Interrupted.", 130
+        except Exception as error:
+            if not (frames := _frames_in_env(error)):
+                raise
+            places = "".join(traceback.format_list(frames[-3:]))
+            message, status = f"{places}Error: the env raised {type(error).__name__}: {error}", 2
         click.echo(message, err=True)
         sys.exit(status)
 

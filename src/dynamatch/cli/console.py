@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dynamatch.errors import InputError
+from dynamatch.storage import is_device
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -26,7 +27,7 @@ class OutputFile(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(os.fsdecode(super().convert(value, param, ctx)))
-        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        if not is_device(path) and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise InputError(f"cannot write {path}: create the folder {path.parent}, or make it writable")
         return path
 

@@ -78,6 +78,11 @@ class Actions:
             choice.append(first + bisect_left(midpoints, number))
         return choice
 
+    def member(self, action: Any) -> np.ndarray:
+        """The nearest member of a Box space, which need not be at a level."""
+        low, high = bounds(self.space)
+        return np.clip(np.ravel(action), low, high).astype(self.space.dtype).reshape(self.space.shape or ())
+
     def check_fits(self, space: spaces.Space) -> None:
         """Refuse an env that does not take these actions."""
         fits = space.shape == self.space.shape and isinstance(space, spaces.Box) == self._continuous

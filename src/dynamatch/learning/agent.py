@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
 from dynamatch import storage
@@ -20,6 +19,7 @@ from dynamatch.randomness import random_state
 _EXPLORATION, _GUIDED_EXPLORATION = 0.5, 0.05
 _UNLIMITED = 2**53
 _STEPS_TO_IMITATE = 200
+_LEVELS_TO_IMITATE = 7
 
 
 class Agent(Learner):
@@ -58,12 +58,14 @@ class Agent(Learner):
             finite_number("exploration", exploration, 0, 1),
             _UNLIMITED if max_hold is None else whole_number("max_hold", max_hold, most=_UNLIMITED),
         )
+        any_level = baseline is not None and levels is None and isinstance(action_space, spaces.Box)
+        levels = _LEVELS_TO_IMITATE if any_level else levels
         sensors = Sensors(observation_space)
         core = AdaptiveCore(
             sensors, Actions(action_space, levels), random_state(seed), suits_a_table(sensors)
         )
         core.configure(*options, guided=baseline is not None)
-        core.baseline = baseline
+        core.baseline, core.any_level = baseline, any_level
         super().__init__(core)
 
     def act(self, observation: Any) -> Any:
@@ -71,7 +73,7 @@ class Agent(Learner):
         action = self.policy.act(observation)
         core = self.core
         if core.baseline and core.steps < _STEPS_TO_IMITATE and not self.evidence:
-            return core.actions.action(np.array(core.actions.choice(core.baseline(observation))))
+            return core.advice(observation)[0]
         return action
 
     @property

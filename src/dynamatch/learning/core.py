@@ -19,6 +19,7 @@ class Core(ABC):
     """A `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
 
     baseline: Callable[[Any], Any] | None = None
+    any_level = False  # Whether the baseline's actions may be applied as they are, between levels.
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
         self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
@@ -27,6 +28,15 @@ class Core(ABC):
     def new_batch(self, streams: int) -> loops.Batch:
         """Room for one step of each stream."""
         return loops.new_batch(streams, self.actions.size, self.sensors.limits)
+
+    def advice(self, observation: Any) -> tuple[Any, list[int]]:
+        """The baseline's action as it is to be applied, and the choice that it counts as."""
+        assert self.baseline
+        action = self.baseline(observation)
+        choice = self.actions.choice(action)
+        return self.actions.member(action) if self.any_level else self.actions.action(
+            np.array(choice)
+        ), choice
 
     def draw_seed(self) -> int:
         """A seed for an env, from the learner's own random state, so that a loaded agent draws the same."""

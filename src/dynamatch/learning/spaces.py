@@ -44,7 +44,7 @@ def rebuild(description: Any) -> spaces.Space:
     low, high = np.array(description["bounds"], np.float64).reshape(2, *description["shape"])
     dtype = np.dtype(description["dtype"]).type
     if kind == "Box":
-        return spaces.Box(*(_cast(np.asarray(each), dtype) for each in (low, high)), dtype=dtype)
+        return spaces.Box(_cast(low, dtype), _cast(high, dtype), dtype=dtype)
     if kind == "Discrete":
         return spaces.Discrete(int(high - low + 1), start=int(low))
     if kind == "MultiDiscrete":

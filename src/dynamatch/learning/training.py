@@ -80,7 +80,8 @@ class Trainer:
         self._first_return = math.nan
         self._practised = self._next_check = 0
         self._episode_steps = math.inf
-        self._budget, self._target = math.inf, None
+        self._budget = math.inf
+        self._target: float | None = None
         self._restart = True
 
     def train(self, steps: int | None, target: float | None) -> None:
@@ -179,7 +180,7 @@ class Trainer:
         return bool(verdict)
 
     def _keep(self, winner: Candidate | None) -> None:
-        self._best = winner and Best(winner.policy, Evaluation.of(winner.episodes), self._core.steps)
+        self._best = Best(winner.policy, Evaluation.of(winner.episodes), self._core.steps) if winner else None
         self._tell_best(self._best)
 
     def _cutoff(self) -> int:

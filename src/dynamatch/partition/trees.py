@@ -4,7 +4,7 @@ A cell is a leaf, known by its node number. Whoever owns a partition keeps value
 per node, and calls `inherit` after `split`, so that a split changes nothing until more is learned.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def new_partition(capacity: int, trees: int = 1) -> Partition:
 
 
 @routine
-def locate(nodes: np.ndarray, node: int, point: np.ndarray) -> int:
+def locate(nodes: np.ndarray, node: Any, point: np.ndarray) -> int:
     """The cell that holds `point`, searching down from `node`: a root, or a cell that once held it."""
     while nodes[node]["child"]:
         test = nodes[node]

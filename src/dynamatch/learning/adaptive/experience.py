@@ -87,7 +87,6 @@ def absorb(
             for sensor in range(len(point)):
                 position[sensor] = arrival[sensor]
             extend_span(span, outcome["reward"], outcome["duration"], status["time_constant"])
-            span["committed"] -= 1
             due = ended or span["steps"] >= status["hold"]
         if due:
             closed |= stage != 1

@@ -95,6 +95,7 @@ def decide(state: State, stream: int, point: np.ndarray, choice: np.ndarray, adv
             choose_in(state.values, point, trying)
             if status["exploration"] > 0.0:
                 _break_ties(state, state.values.cells[0], trying)
+    span["committed"] -= 1
     for head in range(len(choice)):
         if span["advised"] and advised:
             trying[head] = choice[head]

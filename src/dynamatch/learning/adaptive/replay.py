@@ -23,8 +23,8 @@ _IMITATION_STEP = 0.3
 
 
 @routine
-def slot_of(number: int) -> int:
-    """Where an entry is in the ring."""
+def slot_of(number: int) -> Any:
+    """Where an entry is in the ring. It is unsigned, which spares each use a test for a negative index."""
     return np.uint64(number & (MEMORY - 1))
 
 

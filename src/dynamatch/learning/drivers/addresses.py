@@ -9,13 +9,13 @@ import ctypes
 from typing import Any
 
 import numpy as np
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
 GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 STEP_RESULT = types.Tuple((types.float64, types.boolean, types.float64))
 NO_FUNCTION = 0
-_intrinsic: Any = extending.intrinsic  # Its declared type wrongly keeps the first argument.
 _DRAWS = ("next_uint64", "next_uint32", "next_double")
 _GENERATOR_FIELDS = ("state", "state_address", *(f"fnptr_{draw}" for draw in _DRAWS))
 
@@ -57,7 +57,7 @@ def _call(context: Any, builder: Any, address: Any, signature: Any, arguments: l
     return result
 
 
-@_intrinsic
+@intrinsic
 def call_reset(typing: Any, address: Any, state: Any, rng: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         arguments = [values[1], _generator(context, builder, rng, values[2])]
@@ -66,7 +66,7 @@ def call_reset(typing: Any, address: Any, state: Any, rng: Any) -> Any:
     return types.none(address, state, rng), build
 
 
-@_intrinsic
+@intrinsic
 def call_step(typing: Any, address: Any, state: Any, action: Any, rng: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         arguments = [values[1], values[2], _generator(context, builder, rng, values[3])]
@@ -75,7 +75,7 @@ def call_step(typing: Any, address: Any, state: Any, action: Any, rng: Any) -> A
     return STEP_RESULT(address, state, action, rng), build
 
 
-@_intrinsic
+@intrinsic
 def call_observe(typing: Any, address: Any, state: Any, out: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(context, builder, values[0], types.none(state, out), list(values[1:]))

@@ -147,7 +147,7 @@ def _apply(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
 
 
 # Numba calls `_apply` with the arguments' types, and compiles the function that it returns.
-overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)  # type: ignore[typeddict-unknown-key]
+overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)
 
 
 @routine

@@ -35,8 +35,11 @@ class Stream:
         """The action to try."""
         core = self._core
         self.point[:] = core.sensors.point(observation)
-        if core.guided and core.baseline:
-            core.sensors.check(self.point)
-            self.choice[:] = core.actions.choice(core.baseline(observation))
-        self.turn(DECIDE | ADVISED if core.guided else DECIDE)
-        return core.actions.action(self.choice)
+        if not core.guided:
+            self.turn(DECIDE)
+            return core.actions.action(self.choice)
+        core.sensors.check(self.point)
+        action, advised = core.advice(observation)
+        self.choice[:] = advised
+        self.turn(DECIDE | ADVISED)
+        return action if self.choice.tolist() == advised else core.actions.action(self.choice)

@@ -42,9 +42,9 @@ class VectorDriver(Driver):
             self._seed = None
         batch, totals = self._batch, []
         for _ in range(steps // self.width):
-            if guided := core.guided and core.baseline:
+            if guided := core.guided:
                 for point, choice in zip(batch.points, batch.choices, strict=True):
-                    choice[:] = core.actions.choice(guided(core.sensors.observation(point)))
+                    choice[:] = core.advice(core.sensors.observation(point))[1]
             self._turn(core, DECIDE | ADVISED if guided else DECIDE)
             points, ended = self._step(core.sensors, core.actions.batch(batch.choices))
             self._turn(core, ABSORB)
