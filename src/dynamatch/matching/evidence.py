@@ -11,6 +11,7 @@ import numpy as np
 from dynamatch.compiling import inlined, live_kernel, routine, stage
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.state import COST, TIME, State
+from dynamatch.references import reference
 
 CEILING = 3.0  # What the worst cost, or a failure, counts as. The bulk of the settings lie from 0 to 1.
 _KNEE = 1.5  # Costs are linear up to here.
@@ -66,8 +67,9 @@ def context_effect(slopes: np.ndarray, node: int, context: np.ndarray) -> float:
 
 
 @live_kernel
-def gather(state: State, node: int) -> Evidence:
+def gather(whole: State, node: int) -> Evidence:
     """Group the readings, and set the surface's anchor and scale by them."""
+    state = reference(whole)
     groups, members = _group(state, node)
     surface = state.surfaces[node]
     noise = _find_medians(groups, members)
@@ -87,7 +89,7 @@ def gather(state: State, node: int) -> Evidence:
     return Evidence(groups, members)
 
 
-@stage
+@inlined
 def _group(state: State, node: int) -> tuple[np.ndarray, np.ndarray]:
     status, readings = state.status[0], state.readings[min(node, COST)]
     groups, members = np.zeros(status["max_groups"], GROUP), np.empty(len(readings), MEMBER)
@@ -121,7 +123,7 @@ def _group(state: State, node: int) -> tuple[np.ndarray, np.ndarray]:
     return groups[:size], members[:age]
 
 
-@stage
+@inlined
 def _find_medians(groups: np.ndarray, members: np.ndarray) -> float:
     """Centre each group on its median, and return a robust deviation of the noise."""
     samples, taken = np.empty((len(groups), _SAMPLE)), np.zeros(len(groups), np.int64)

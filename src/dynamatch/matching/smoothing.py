@@ -25,6 +25,7 @@ from dynamatch.matching.state import (
     WANDER,
     State,
 )
+from dynamatch.references import reference
 
 _COMMON = 4.0  # The variance of the mean over all settings, and of a jump in it.
 _BLOCK = 256  # Settings that are predicted together, which keeps a large grid in the processor's cache.
@@ -62,14 +63,15 @@ def trusted_noise(weights: np.ndarray, node: int, value: float) -> float:
 
 
 @live_kernel
-def smooth(state: State, node: int, groups: np.ndarray) -> None:
+def smooth(whole: State, node: int, groups: np.ndarray) -> None:
     """Improve the surface's weights by a step or two, and set its beliefs."""
+    state = reference(whole)
     weights, row = state.weights[node], min(node, COST)
     if weights[NOISE] == 0.0:
         for source in range(len(weights)):
             weights[source] = _usual(state, node, source)
     points = _describe(state, node, groups)
-    targets = np.empty(len(groups))
+    targets = np.zeros(len(groups))
     for index in range(len(groups)):
         targets[index] = groups[index]["value"] - state.guesses[row, groups[index]["setting"]]
     sweep, sweeps = 0, 2 if state.surfaces[node]["trials"] < 30 else 1
@@ -94,11 +96,11 @@ def _usual(state: State, node: int, source: int) -> float:
     return _USUAL[min(node, COST), min(source, OWN_EFFECT)] * share
 
 
-@stage
+@inlined
 def _describe(state: State, node: int, groups: np.ndarray) -> np.ndarray:
     """The (geometry + 5, groups) points at which the groups lie."""
     surface = state.surfaces[node]
-    points = np.empty((len(state.geometry) + 5, len(groups)))
+    points = np.zeros((len(state.geometry) + 5, len(groups)))
     for index in range(len(groups)):
         group = groups[index]
         for row in range(len(state.geometry)):
@@ -164,12 +166,12 @@ def _add(total: np.ndarray, factor: float, terms: np.ndarray, count: int) -> Non
         total[index] += factor * terms[index]
 
 
-@stage
+@inlined
 def _whitener(state: State, node: int, groups: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The inverse of the Cholesky factor of the groups' covariance, built a row at a time."""
     size, weights = len(groups), state.weights[node]
     whitener, transposed = np.zeros((size, size)), np.zeros((size, size))
-    parts, covariance, factor = np.empty((len(weights), size)), np.empty(size), np.empty(size)
+    parts, covariance, factor = np.zeros((len(weights), size)), np.zeros(size), np.zeros(size)
     for row in range(size):
         _compare(points, row, points, row + 1, parts)
         _combine(parts, weights, row + 1, covariance)
@@ -191,7 +193,7 @@ def _whitener(state: State, node: int, groups: np.ndarray, points: np.ndarray) -
     return whitener
 
 
-@stage
+@inlined
 def _solve(whitener: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lower triangle of the inverse covariance, and that inverse times the targets."""
     size = len(targets)
@@ -225,13 +227,13 @@ def _doubt_outlier(groups: np.ndarray, precision: np.ndarray, pulls: np.ndarray)
     return True
 
 
-@stage
+@inlined
 def _improve_weights(
     state: State, node: int, groups: np.ndarray, points: np.ndarray, precision: np.ndarray, pulls: np.ndarray
 ) -> None:
     """One scoring step on each log weight, up the marginal likelihood times the prior."""
     size, weights = len(groups), state.weights[node]
-    parts = np.empty((len(weights), size))
+    parts = np.zeros((len(weights), size))
     explained, expected = np.zeros((len(weights), size)), np.zeros((len(weights), size))
     for row in range(size):
         _compare(points, row, points, row + 1, parts)
@@ -261,13 +263,13 @@ def _improve_weights(
     weights[NOISE_GROWTH] = min(weights[NOISE_GROWTH], 1.0)
 
 
-@stage
+@inlined
 def _predict(state: State, node: int, points: np.ndarray, whitener: np.ndarray, pulls: np.ndarray) -> None:
     """The mean and variance of every setting, now."""
     size, weights, geometry = len(pulls), state.weights[node], state.geometry
     knobs, width = len(geometry) // 2, min(_BLOCK, geometry.shape[1])
-    block, parts = np.empty((len(geometry), width)), np.empty((len(weights), width))
-    covariance, white = np.empty((size, width)), np.empty(width)
+    block, parts = np.zeros((len(geometry), width)), np.zeros((len(weights), width))
+    covariance, white = np.zeros((size, width)), np.zeros(width)
     before = _COMMON + weights[ROUGH] + weights[FINE] + weights[BROAD]
     for knob in range(knobs):
         before += weights[OWN_EFFECT + knob]

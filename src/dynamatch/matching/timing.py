@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine, stage
+from dynamatch.compiling import inlined, live_kernel, routine
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.state import BOUND, NOISE, TAIL, TIME, State
@@ -20,7 +20,7 @@ def _stride(ticks: int, miss_rate: float) -> int:
     return max(1, min(math.ceil(2.5 * miss_rate * ticks / TAIL), ticks // TAIL))
 
 
-@routine
+@inlined
 def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     """Count a trial's misses, keep its tail, and return its mean log time. This sorts `ticks`."""
     status, trial = state.status[0], state.trials[slot]
@@ -74,7 +74,7 @@ def fit_tails(state: State, evidence: Evidence) -> None:
             margins[groups[index]["setting"]] = _upper_quantile(histograms[index], miss_rate)
 
 
-@stage
+@inlined
 def _histograms(state: State, evidence: Evidence) -> np.ndarray:
     """The ticks of each setting about their group's mean, in the row of that setting's newest group."""
     groups, miss_rate = evidence.groups, state.status[0]["miss_rate"]

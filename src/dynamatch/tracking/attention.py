@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined
 from dynamatch.tracking.belief import BELIEF, choose_look, drift, note_habits, scatter
 from dynamatch.tracking.camera import Camera
 from dynamatch.tracking.forecasting.forecaster import expected_error, skill
@@ -48,7 +48,7 @@ def prepare_attention(attention: np.void, camera: Camera, period: float, random:
     attention["persistence"] = attention["patience"] + max(120.0, 32.0 * crossing)
 
 
-@routine
+@inlined
 def attend(
     attention: np.void,
     forecaster: np.void,
@@ -78,7 +78,7 @@ def attend(
     return attention["state"]
 
 
-@routine
+@inlined
 def _coast_or_search(
     attention: np.void,
     forecaster: np.void,

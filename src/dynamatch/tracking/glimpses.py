@@ -7,7 +7,7 @@ near the centre of the view.
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.randomness import uniform
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import in_view
@@ -64,7 +64,7 @@ def is_looking_around(glimpses: np.void, head: np.void, seen: bool, moved_x: flo
     return glimpses["bout"] > 0
 
 
-@routine
+@inlined
 def _is_chronic(glimpses: np.void) -> bool:
     share, returns = glimpses["sightings"] / glimpses["frames"], glimpses["returns"]
     regular = glimpses["regular"] >= 0.9 * (returns - 2)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.randomness import uniform
 
 Point = tuple[float, float]
@@ -92,7 +92,7 @@ def move_towards(camera: Point, goal: Point, limit: Point) -> Point:
     return _within(goal[0], camera[0], limit[0]), _within(goal[1], camera[1], limit[1])
 
 
-@routine
+@inlined
 def _plan_path(plan: np.ndarray, camera: Point, limit: Point, lookahead: int, tuning: Tuning) -> None:
     """A straight line towards the furthest prediction (eq. 4), bent towards the others (eq. 5)."""
     for axis in range(2):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel, routine
+from dynamatch.compiling import inlined, kernel, routine
 from dynamatch.randomness import random_state
 from dynamatch.tracking import paper
 from dynamatch.tracking.camera import Camera
@@ -167,7 +167,7 @@ def _move(
     return own[0] + own[1] * (delay + 1.0 + (0.0 if seen else min(gap, coast))) - origin
 
 
-@routine
+@inlined
 def _pid(memory: np.ndarray, gains: np.ndarray, error: float, gap: float, fresh: bool, limit: float) -> None:
     """`memory` holds the move per frame, the integral term, which cannot wind up, and the last error."""
     slope = 0.0 if fresh else (error - memory[2]) / gap
@@ -178,7 +178,7 @@ def _pid(memory: np.ndarray, gains: np.ndarray, error: float, gap: float, fresh:
     memory[0], memory[1], memory[2] = direct + integral, integral, error
 
 
-@routine
+@inlined
 def _kalman(memory: np.ndarray, agility: float, position: float, gap: float, first: bool) -> None:
     """`memory` holds the position, the velocity and their covariance, in units of the detector's variance.
 
@@ -197,7 +197,7 @@ def _kalman(memory: np.ndarray, agility: float, position: float, gap: float, fir
     memory[1] += memory[3] * miss
 
 
-@routine
+@inlined
 def _paper_move(
     head: np.void,
     memory: np.void,

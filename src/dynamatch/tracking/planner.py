@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 
 KNOTS = 12
 EDGE_COST = 4.0
@@ -94,7 +94,7 @@ def solve(plan: np.void, limits: Limits, iterations: int) -> float:
     return min(max(plan["path"][_PAD], limits.least_move), limits.most_move)
 
 
-@routine
+@inlined
 def _lay_rows(plan: np.void, limits: Limits) -> None:
     times, knots = plan["times"], plan["knots"]
     plan["row_count"], before = 0, 1.0
@@ -155,7 +155,7 @@ def _excess(row: np.void, value: float) -> float:
     return value - min(max(value, row["low"]), row["high"])
 
 
-@routine
+@inlined
 def _breaks_a_limit(plan: np.void) -> bool:
     broken = False
     for index in range(plan["row_count"]):
@@ -165,7 +165,7 @@ def _breaks_a_limit(plan: np.void) -> bool:
     return broken
 
 
-@routine
+@inlined
 def _linearise(plan: np.void, stiffness: float) -> None:
     """Put the Hessian's lower bands in `bands`, and the negative gradient in `step`."""
     bands, step = plan["bands"], plan["step"]
@@ -184,7 +184,7 @@ def _linearise(plan: np.void, stiffness: float) -> None:
                     bands[row["knot"] - back, band] += weight * slopes[back] * slopes[back + band]
 
 
-@routine
+@inlined
 def _solve_bands(plan: np.void) -> None:
     """Solve for `step` in place by L D L'. The diagonal band ends up holding 1 / D, and the others L."""
     bands, step, end = plan["bands"], plan["step"], _PAD + plan["knots"]
@@ -203,7 +203,7 @@ def _solve_bands(plan: np.void) -> None:
         step[place - 2] -= bands[place, 2] * step[place]
 
 
-@routine
+@inlined
 def _descend(plan: np.void, stiffness: float) -> bool:
     """Move to the lowest cost along the step. True if the same rows bind there, so it is the optimum."""
     path, step, rows = plan["path"], plan["step"], plan["rows"]
@@ -225,7 +225,7 @@ def _descend(plan: np.void, stiffness: float) -> bool:
     return settled
 
 
-@routine
+@inlined
 def _search_line(plan: np.void, stiffness: float, first_slope: float, own_curvature: float) -> float:
     """The share of the step at which the cost stops falling, by Newton's method inside a bracket."""
     rows, length, short, long = plan["rows"], 1.0, 0.0, 1.0

@@ -6,7 +6,7 @@ new evidence. Its error at the lead itself, which arrives late, settles the rest
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined
 from dynamatch.tracking.forecasting.filters import FILTERS
 from dynamatch.tracking.forecasting.leads import LEADS
 from dynamatch.tracking.forecasting.regression import REGRESSIONS
@@ -32,7 +32,7 @@ BLEND = np.dtype(
 )
 
 
-@routine
+@inlined
 def score(
     blend: np.void, lead: int, axis: int, forecasts: np.ndarray, blended: float, outcome: float
 ) -> None:
@@ -48,7 +48,7 @@ def score(
         losses[lead, axis, each] += rate * (loss - losses[lead, axis, each])
 
 
-@routine
+@inlined
 def weigh(blend: np.void, lead: int, axis: int) -> None:
     """Set the weights for one lead, taking the leads in order. One with no score keeps those before."""
     losses, merits, weights = blend["losses"], blend["merits"], blend["weights"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.leads import LEADS
 
 # Per frame: the variances that disturb position, velocity and acceleration, each as a multiple of the
@@ -57,7 +57,7 @@ def restart_bank(bank: np.void, x: float, y: float) -> None:
         covariances[5, each] = 10.0 * models[2, each]
 
 
-@routine
+@inlined
 def advance_bank(bank: np.void, elapsed: float) -> None:
     """The prediction step, over about one frame."""
     models, states, covariances = bank["models"], bank["states"], bank["covariances"]
@@ -102,7 +102,7 @@ def correct_bank(bank: np.void, x: float, y: float) -> None:
         covariances[5, each] -= pa * pa * precision
 
 
-@routine
+@inlined
 def forecast_bank(bank: np.void, forecasts: np.ndarray) -> None:
     """Fill the first FILTERS columns of `forecasts`, which is (LEADS, 2, predictors)."""
     states, reach = bank["states"], bank["reach"]

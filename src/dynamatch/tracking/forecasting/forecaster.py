@@ -144,15 +144,7 @@ def observe(forecaster: np.void, ring: np.ndarray, time: float, x: float, y: flo
     append(history, time, x, y, True)
     compare_with_past(forecaster["recall"], history)
     _settle(forecaster, ring, time, gap)
-    scattered = forecaster["patchiness"] > 0.4  # Then a rhythm is urgent, and skipping sightings would alias.
-    turn, wait = divmod(forecaster["sightings"], _SEEK_EVERY // 2 if scattered else _SEEK_EVERY)
-    stride = 1 if scattered else _STRIDES[turn // 2 % 4]
-    for axis in range(2):
-        rhythm = forecaster["rhythms"][axis]
-        if rhythm["locked"]:
-            follow_rhythm(rhythm, time, y if axis else x)
-        if wait == 0 and turn % 2 == axis:
-            seek_rhythm(rhythm, forecaster["periodogram"], history, axis, stride)
+    _keep_rhythms(forecaster, time, x, y)
     forecast = ring[forecaster["sightings"] & (len(ring) - 1)]
     forecast["time"] = forecaster["time"] = time
     forecast["origin"][0], forecast["origin"][1] = x, y
@@ -199,6 +191,20 @@ def _settle(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> N
                     moved = outcome[axis] - forecast["origin"][axis]
                     train(forecaster["regression"], forecast["sample"], lead, axis, moved, _JUMP * usual)
         forecaster["unscored"][lead] = number
+
+
+@routine
+def _keep_rhythms(forecaster: np.void, time: float, x: float, y: float) -> None:
+    """Follow the rhythms that are locked, and now and then look for a better one."""
+    scattered = forecaster["patchiness"] > 0.4  # Then a rhythm is urgent, and skipping sightings would alias.
+    turn, wait = divmod(forecaster["sightings"], _SEEK_EVERY // 2 if scattered else _SEEK_EVERY)
+    stride = 1 if scattered else _STRIDES[turn // 2 % 4]
+    for axis in range(2):
+        rhythm = forecaster["rhythms"][axis]
+        if rhythm["locked"]:
+            follow_rhythm(rhythm, time, y if axis else x)
+        if wait == 0 and turn % 2 == axis:
+            seek_rhythm(rhythm, forecaster["periodogram"], forecaster["history"], axis, stride)
 
 
 @routine

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.history import DEPTH, position_ago
 
 _MEMORY = 48.0  # Frames over which the path is compared with its past.
@@ -30,7 +30,7 @@ def compare_with_past(recall: np.void, history: np.void) -> None:
         _choose_cycle(recall, history)
 
 
-@routine
+@inlined
 def _choose_cycle(recall: np.void, history: np.void) -> None:
     """The lag that matches best, compared with the worst shorter one: short lags match trivially."""
     mismatches, best = recall["mismatches"], 0
@@ -46,7 +46,7 @@ def _choose_cycle(recall: np.void, history: np.void) -> None:
         recall["cycle"] = best + vertex
 
 
-@routine
+@inlined
 def recalled_move(recall: np.void, history: np.void, lead: float) -> tuple[float, float]:
     """How far the target went in `lead` frames from this point of the last cycle; zero with no cycle."""
     cycle = recall["cycle"]

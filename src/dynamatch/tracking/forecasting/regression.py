@@ -7,7 +7,7 @@ the features alone, so one covariance serves every lead: the gain is kept until 
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.forecasting.leads import LEADS
 
@@ -42,7 +42,7 @@ def prepare_regression(regression: np.void) -> None:
     regression["covariances"] = regression["priors"][:, None, :, None] * np.eye(FEATURES)
 
 
-@routine
+@inlined
 def take_features(sample: np.void, history: np.void) -> None:
     """Describe the path up to the newest entry."""
     later_x, later_y = position_ago(history, 0.0)
@@ -54,7 +54,7 @@ def take_features(sample: np.void, history: np.void) -> None:
         later_x, later_y = x, y
 
 
-@routine
+@inlined
 def take_gains(regression: np.void, sample: np.void, axis: int, noise: float) -> None:
     """Update the covariances for one axis's features, whose outcome will have the variance `noise`."""
     features, gains, covariances = sample["features"], sample["gains"], regression["covariances"]
@@ -96,7 +96,7 @@ def displacement(regression: np.void, sample: np.void, model: int, lead: int, ax
     return total
 
 
-@routine
+@inlined
 def train(regression: np.void, sample: np.void, lead: int, axis: int, moved: float, bound: float) -> None:
     """Learn that the target `moved` so far. An error counts for `bound` at most, in case it is a jump."""
     for model in range(REGRESSIONS):

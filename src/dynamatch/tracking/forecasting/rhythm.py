@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 
 _HARMONICS = 3
 _PHASE, _FREQUENCY, _MEAN, _WAVES = 0, 1, 2, 3  # Then the cosine's and sine's weights, per harmonic.
@@ -96,7 +96,7 @@ def follow_rhythm(rhythm: np.void, time: float, position: float) -> None:
     rhythm["locked"] = variance > 0.0 and rhythm["noise"] < power  # Else it explains nothing any more.
 
 
-@routine
+@inlined
 def _advance(rhythm: np.void, time: float) -> None:
     """The prediction step. Everything may drift, per cycle, in proportion to the recent misses."""
     state, covariance, elapsed = rhythm["state"], rhythm["covariance"], time - rhythm["time"]
@@ -115,7 +115,7 @@ def _advance(rhythm: np.void, time: float) -> None:
         covariance[place, place] += drift if place < _WAVES + 2 else 0.1 * drift  # Prefer a plain sinusoid.
 
 
-@routine
+@inlined
 def seek_rhythm(rhythm: np.void, periodogram: np.void, history: np.void, axis: int, stride: int) -> None:
     """Fit a sinusoid to every `stride`-th recent sighting, and lock on to it if it is clearly better."""
     mean, spread = _pick(periodogram, history, axis, stride)
@@ -149,7 +149,7 @@ def seek_rhythm(rhythm: np.void, periodogram: np.void, history: np.void, axis: i
         follow_rhythm(rhythm, times[pick], mean + values[pick])
 
 
-@routine
+@inlined
 def _pick(periodogram: np.void, history: np.void, axis: int, stride: int) -> tuple[float, float]:
     """Gather sightings, newest first, less their mean. Returns that mean and their sum of squares."""
     times, values = periodogram["times"], periodogram["values"]
@@ -169,7 +169,7 @@ def _pick(periodogram: np.void, history: np.void, axis: int, stride: int) -> tup
     return mean, spread
 
 
-@routine
+@inlined
 def _strongest(periodogram: np.void, spacing: float, highest: float) -> tuple[float, complex, float, float]:
     """The least-squares periodogram with a floating mean, at multiples of `spacing` radians per frame.
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.forecaster import expected_error
 
 _SURPRISE = 4.0  # In RMS forecast errors.
@@ -67,7 +67,7 @@ def admit(
     return 1
 
 
-@routine
+@inlined
 def _confirms(screen: np.void, time: float, x: float, y: float) -> bool:
     """Whether the target has stayed where the suspect sighting put it, or gone on the same way."""
     elapsed, expected = time - screen["time"], screen["expected"]
