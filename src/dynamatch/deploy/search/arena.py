@@ -56,8 +56,9 @@ class Arena:
         return Judge(self.driver, until, self.cutoff, math.inf, int(self.rng.integers(2**30)), self._report)
 
     def race(self, trees: list[Tree], until: float) -> Tree:
-        """The tree with the best return. An earlier one wins a tie."""
+        """The tree with the best return. The first is kept unless another is clearly better."""
         entries = {self.enter(tree): tree for tree in dict.fromkeys(trees)}
+        next(iter(entries)).proven = True
         return entries[self.judge(until).race(list(entries))] if len(entries) > 1 else trees[0]
 
     def duel(self, tree: Tree, until: float) -> tuple[Candidate, Candidate]:

@@ -15,6 +15,8 @@ _PAIRS = 8  # In a generation.
 _WIDEST, _LAST_WIDEST = 0.33, 0.17  # The size of the changes tried, at most: at the start, and at the end.
 _BEARABLE = 1.5  # Changes shrink while they cost more than this many deviations of the first tree's return.
 _SHRINK, _GROW = 0.75, 1.1
+# If even changes this much smaller do badly, the search has strayed. It starts again, with shorter steps.
+_LOST, _CAUTION = 0.2, 0.4
 _RATE = 0.9
 _OUTLIER = 2.0  # In typical leads. One crash must not decide a generation.
 _PATIENCE = 3  # Generations in which no change made any difference.
@@ -71,7 +73,7 @@ def evolve(tree: Tree, points: np.ndarray, arena: Arena, until: float) -> list[T
     while variations.size and len(first.episodes) < 3 * _PAIRS and judge.play(first):
         pass
     floor = first.returns().mean() - _BEARABLE * first.returns().std() if first.episodes else -np.inf
-    centre, path = np.zeros(variations.size), []
+    centre, path, caution = np.zeros(variations.size), [], 1.0
     start, size, typical, idle = arena.steps, _WIDEST, 0.0, 0
     while variations.size and idle < _PATIENCE:
         changes = size * arena.rng.standard_normal((_PAIRS, variations.size))
@@ -84,8 +86,11 @@ def evolve(tree: Tree, points: np.ndarray, arena: Arena, until: float) -> list[T
             typical = 0.8 * (typical or np.abs(leads).mean()) + 0.2 * np.abs(leads).mean()
             centre = centre + _RATE * np.clip(leads / typical, -_OUTLIER, _OUTLIER) @ changes / _PAIRS
             path.append(centre)
-        widest = np.interp(arena.steps, [start, until], [_WIDEST, _LAST_WIDEST])
+        widest = caution * np.interp(arena.steps, [start, until], [_WIDEST, _LAST_WIDEST])
         size = min(widest, size * (_SHRINK if returns.mean() < floor else _GROW))
+        if size < _LOST * widest:
+            centre, path, caution = np.zeros(variations.size), [], caution * _CAUTION
+            size = _CAUTION * widest
     return _snapshots(variations, path)
 
 

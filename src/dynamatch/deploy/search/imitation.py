@@ -11,9 +11,7 @@ from dynamatch.learning.policy import Policy
 
 _POINTS_A_FIT = 6000
 _LARGEST_READING = 1e30
-_LARGE_GAP = (
-    0.95  # The quantile at which gaps are capped. The largest come from values that are barely learned.
-)
+_LARGE_GAP = 0.95  # Gaps are capped at this quantile. The largest come from values that are barely learned.
 _TEMPERING = 0.5  # A power of the gaps. A close call that is always made wrongly adds up.
 
 
