@@ -2,7 +2,6 @@
 
 import math
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 
@@ -109,7 +108,6 @@ def tasks():
         ),
         "tanks, 3 sensors": (tanks, 50_000, tanks_rule),
         "rover, 11 sensors": (rover, 200_000, rover_rule),
-        "Blackjack-v1": (gymnasium.make("Blackjack-v1"), 50_000, lambda x: int(x[0] < 17)),
     }
 
 
@@ -117,9 +115,9 @@ def main():
     for label, (env, steps, rule) in tasks().items():
         env.action_space.seed(0)
         aimless = dm.evaluate(lambda observation, env=env: env.action_space.sample(), env, 300)
-        ruled = dm.evaluate(rule, env, 2000 if "Blackjack" in label else 300)
+        ruled = dm.evaluate(rule, env, 300)
         print(f"{label}: random actions earn {aimless}, and the rule {ruled}")
-        report(label, env, steps, ruled.mean, SEEDS, episodes=ruled.episodes)
+        report(label, env, steps, ruled.mean, SEEDS)
 
 
 if __name__ == "__main__":

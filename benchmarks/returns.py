@@ -27,14 +27,14 @@ PUBLISHED = {
 }
 
 
-def report(label, env, steps, goal, seeds, episodes=100):
+def report(label, env, steps, goal, seeds):
     """Learn once for each seed, and print a row."""
     returns, seconds = [], []
     for seed in seeds:
         start = time.process_time()
         agent = dm.learn(env, steps, seed=seed)
         seconds.append(time.process_time() - start)
-        returns.append(dm.evaluate(agent, env, episodes, seed).mean)
+        returns.append(dm.evaluate(agent, env, 100, seed).mean)
     print(
         f"{label:26}{steps:>10,} steps  "
         f"{sum(each >= goal for each in returns):2} of {len(seeds)} reach {goal:<8.4g}"

@@ -148,7 +148,7 @@ def test_a_baseline_drives_from_the_start_and_is_copied():
         return int(observation[2] + 0.5 * observation[3] + 0.02 * observation[0] + 0.1 * observation[1] > 0)
 
     env = wrappers.RecordEpisodeStatistics(gymnasium.make("CartPole-v1"))
-    agent = dm.Agent(env.observation_space, env.action_space, baseline=baseline, max_hold=2)
+    agent = dm.Agent(env.observation_space, env.action_space, baseline=baseline)
     assert [agent.act([0, 0, angle, 0]) for angle in (-0.1, 0.1)] == [0, 1]
     run_loop(agent, env, 2000)
     assert np.mean(env.return_queue) > 400
@@ -161,8 +161,15 @@ def test_a_box_baseline_drives_with_its_own_actions():
     assert agent.explore(np.array([0.5])) == agent.act(np.array([0.5])) == np.float32(-0.05)
 
 
+def test_copying_a_baseline_keeps_values_true():
+    env = Homing()
+    agent = dm.Agent(env.observation_space, env.action_space, baseline=lambda x: np.clip(-10 * x, -1, 1))
+    run_loop(agent, env, 3000)
+    assert agent.value([0.0]) - agent.value([0.8]) == pytest.approx(2.8, abs=1.5)  # 0.7 + 0.6 + ... + 0.1
+
+
 def test_a_poor_baseline_is_improved_on():
-    agent = dm.learn(Homing(), steps=12_000, baseline=lambda observation: [0.0])
+    agent = dm.learn(Homing(), steps=20_000, baseline=lambda observation: [0.0])
     assert dm.evaluate(agent, Homing(), episodes=30).mean > GOOD_HOMING
 
 

@@ -133,7 +133,8 @@ def moving_picture(recording: Recording) -> Picture:
     faint = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     faint = faint.quantize(palette=whole, dither=Image.Dither.NONE)
     frames = []
-    for edge in np.linspace(*figure.axes[0].bbox.intervalx, _PLOT_FRAMES).astype(int):
+    left, right = figure.axes[0].bbox.intervalx
+    for edge in np.linspace(left, right, _PLOT_FRAMES).astype(int):
         faint.paste(whole.crop((0, 0, edge, whole.height)))
         frames.append(faint.copy())
     return animation(frames, _PLOT_FPS, f"{recording.caption} {film.excuse}, so this shows its sensors.")

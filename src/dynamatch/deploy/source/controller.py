@@ -13,7 +13,7 @@ from dynamatch.deploy.forest import Forest, forest_of
 from dynamatch.deploy.small_tree import SmallTree
 from dynamatch.deploy.tree import Tree
 from dynamatch.learning.actions import Actions
-from dynamatch.learning.grid.cells import _RADIX, MAX_DEPTH, Grid
+from dynamatch.learning.grid.cells import MAX_DEPTH, RADIX, Grid
 from dynamatch.learning.grid.table import Table, contents
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.sensors import Sensors
@@ -40,7 +40,7 @@ class Lookup(NamedTuple):
     grid: Grid
     keys: np.ndarray  # (cells,) uint64, rising.
     choices: np.ndarray  # (cells + 1, heads): the last is for a cell with no values.
-    radix: int = int(_RADIX)
+    radix: int = int(RADIX)
     max_depth: int = MAX_DEPTH
 
 

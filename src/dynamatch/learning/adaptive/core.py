@@ -35,6 +35,7 @@ class AdaptiveCore(Core):
             time_constant or self._recipe.horizon,
         )
         status["exploration"], status["guidance"] = exploration, guided
+        status["longest_burst"] = self._recipe.longest_guided_burst if guided else self._recipe.longest_burst
         status["hold"], status["max_hold"], status["probes"] = 1, max_hold, PROBES
 
     def arrange(self, streams: int, effort: float) -> None:

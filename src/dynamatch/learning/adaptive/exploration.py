@@ -18,7 +18,10 @@ from dynamatch.randomness import below, uniform
 
 _UNINFORMED_AGEING = 0.1
 _ROUNDING = 1e-5
-_GUIDED_DECISIONS = 2000.0  # The baseline drives for this long, and hands over during as long again.
+_GUIDED_DECISIONS = 2000.0  # The baseline drives for this long,
+# and then its say fades geometrically, so that the changes with the most evidence get through first.
+_HAND_OVER_DECISIONS = 1000.0
+_NO_GUIDANCE = 1e-5
 
 
 @routine
@@ -43,7 +46,8 @@ def grow_older(state: State) -> None:
     status = state.status[0]
     status["age"] += 1.0 if status["variety"] > _ROUNDING else _UNINFORMED_AGEING
     if status["entries"] > _GUIDED_DECISIONS:
-        status["guidance"] = max(0.0, status["guidance"] - 1.0 / _GUIDED_DECISIONS)
+        faded = status["guidance"] * (1.0 - 1.0 / _HAND_OVER_DECISIONS)
+        status["guidance"] = faded if faded > _NO_GUIDANCE else 0.0
 
 
 @routine
@@ -81,10 +85,11 @@ def decide(state: State, stream: int, point: np.ndarray, choice: np.ndarray, adv
     status, recipe, span = state.status[0], state.recipe[0], state.streams.records[stream]
     trying, heads = state.streams.choices[stream, 1], state.values.heads
     if span["committed"] <= 0:
-        chance = status["exploration"] * max(recipe["floor"], 1.0 / (1.0 + status["age"] / recipe["fade"]))
+        faded = status["exploration"] / (1.0 + status["age"] / recipe["fade"])
+        chance = max(faded, min(status["exploration"], recipe["floor"]))
         span["committed"], span["advised"] = status["hold"], False
         if uniform(state.random) < chance:
-            burst = min(recipe["longest_burst"], int(0.4 + 0.6 / (1.0 - uniform(state.random))))
+            burst = min(status["longest_burst"], int(0.4 + 0.6 / (1.0 - uniform(state.random))))
             span["committed"] = min(status["max_hold"], burst * status["hold"])
             for head in range(len(choice)):
                 trying[head] = heads[head] + below(state.random, heads[head + 1] - heads[head])

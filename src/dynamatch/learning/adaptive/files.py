@@ -103,6 +103,7 @@ def _check_status(state: State) -> None:
         "time_constant": (1e-300, 1e300),
         "hold": (1, LONGEST_HOLD),
         "max_hold": (1, _MAX_COUNT),
+        "longest_burst": (1, MEMORY),
         "probes": (0, PROBES),
         "phase": (0, SPLITTING),
         "contenders": (0, status["progress"] if status["phase"] == RATING else nodes),

@@ -34,8 +34,9 @@ class Recipe(NamedTuple):
 
     # Exploring
     fade: float = 2000.0  # Decisions over which exploration halves.
-    floor: float = 0.06  # Exploration never fades below this share of where it began.
+    floor: float = 0.03  # Exploration fades no further than this.
     longest_burst: int = 50  # In decisions.
+    longest_guided_burst: int = 2  # A baseline already reaches the states that matter.
 
     # Holding
     pace: float = 0.1  # How far a typical sensor should move in one decision, in its deviations.
@@ -46,7 +47,7 @@ class Recipe(NamedTuple):
 TABLE = Recipe(
     trees=1,
     recent=0.0,
-    step=10.0,
+    step=2.5,
     shared=0.0,
     trace=0.0,
     advantage=0.0,

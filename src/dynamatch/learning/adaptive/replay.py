@@ -18,8 +18,8 @@ from dynamatch.randomness import uniform
 _ERROR_SMOOTHING = 0.001
 _CENTRING, _FASTEST_CENTRING = 0.001, 0.1
 _OPTIMISTIC_ENTRIES = 15_000
-_MARGIN = 2.0  # In typical errors.
-_IMITATION_STEP = 0.3
+_MARGIN = 2.0  # In typical rewards. A margin in errors would feed on the errors that it causes.
+_IMITATION_STEP = 0.5
 
 
 @routine
@@ -65,11 +65,15 @@ def _imitate(state: State, slot: int, arrival: int) -> None:
     values, status, q, sensors = state.values, state.status[0], state.values.q, len(state.senses)
     rows = rows_of(values, state.memory.cells[slot])
     evaluate(values, rows, state.memory.points[slot], sensors)
-    margin = max(_MARGIN * status["typical_error"], 1e-30)
+    margin = max(_MARGIN * status["typical_reward"], 1e-30)
     for head in range(len(values.heads) - 1):
         advised = state.memory.choices[arrival, head]
-        for level in range(values.heads[head], values.heads[head + 1]):
+        first, stop, total = values.heads[head], values.heads[head + 1], 0.0
+        for level in range(first, stop):
             q[2, level] = 0.0 if level == advised else min(0.0, q[0, advised] - margin - q[0, level])
+            total += q[2, level]
+        for level in range(first, stop):
+            q[2, level] -= total / (stop - first)  # Or else labels that conflict would sink all values.
     for tree in range(len(rows)):
         values.amounts[tree] = status["guidance"] * _IMITATION_STEP / (len(rows) * (1.0 + sensors))
     adjust(values, rows, sensors, 1.0)
@@ -122,6 +126,9 @@ def _replay_stretch(state: State, number: int) -> int:
             value += recipe["trace"] * error - recipe["caution"] * (best - taken)
             if centring:
                 values.offset[0] += error * min(_FASTEST_CENTRING, _CENTRING / (1.0 - transition["discount"]))
+            status["typical_reward"] += _ERROR_SMOOTHING * (
+                abs(transition["reward"]) - status["typical_reward"]
+            )
             status["typical_error"] += _ERROR_SMOOTHING * (abs(error) - status["typical_error"])
             if not is_table(state):
                 if wants_samples(state):

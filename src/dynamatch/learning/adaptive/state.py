@@ -59,6 +59,7 @@ STATUS = np.dtype(
         ("least_value", "f8"),  # No value can lie outside these two, given the rewards seen.
         ("greatest_value", "f8"),
         ("typical_error", "f8"),
+        ("typical_reward", "f8"),  # For a transition.
         ("exploration", "f8"),
         ("age", "f8"),  # In decisions; exploration fades with it.
         ("first_reward", "f8"),
@@ -71,6 +72,7 @@ STATUS = np.dtype(
         ("derived", "?"),  # The time constant is the learner's to set.
         ("hold", "i8"),
         ("max_hold", "i8"),
+        ("longest_burst", "i8"),
         ("probes", "i8"),  # Left to make, to find the hold.
         ("probe_start", "i8"),
         ("phase", "i8"),

@@ -10,7 +10,7 @@ from dynamatch.learning.sensors import Sensors
 from dynamatch.partition.trees import Partition, has_room, inherit, split
 
 _MAX_STATES = 20_000  # With more combinations than this, sharing between neighbours learns faster.
-_LEAST_STEP = 0.002
+_LEAST_STEP = 0.001
 
 
 def suits_a_table(sensors: Sensors) -> bool:

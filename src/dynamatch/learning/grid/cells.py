@@ -17,7 +17,7 @@ MAX_REFINEMENTS = 4096
 
 AXIS = np.dtype([("low", "f8"), ("scale", "f8"), ("top", "f8")])
 # Keys are saved, so this can never change. Two of n cells share a key with a chance of about n^2 / 2^65.
-_RADIX = np.uint64(0xD1342543DE82EF95)
+RADIX = np.uint64(0xD1342543DE82EF95)
 
 
 class Grid(NamedTuple):
@@ -82,7 +82,7 @@ def key_at(grid: Grid, point: np.ndarray, depth: int) -> np.uint64:
     """The key of the cell that holds `point` after `depth` halvings."""
     key, parts = np.uint64(depth), float(1 << depth)
     for sensor in range(len(point)):
-        key = key * _RADIX + np.uint64(_index(grid.axes, point, sensor, parts))
+        key = key * RADIX + np.uint64(_index(grid.axes, point, sensor, parts))
     return key
 
 
