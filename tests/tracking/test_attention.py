@@ -47,6 +47,17 @@ def test_a_search_finds_a_target_that_has_leapt_out_of_view(fly, leap):
     assert fly(dm.Camera(100, 25), targets).errors[-1] < 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_detector_that_strays_and_then_fails_does_not_send_the_search_far_off(fly, seed):
+    targets = line(260) / 4
+    detections = targets.copy()
+    detections[148:150] -= (0, 28)
+    detections[150:] = np.nan
+    flight = fly(dm.Camera(60, 15), targets, detections, seed=seed)
+    assert "searching" in flight.states
+    assert np.abs(flight.positions[150:] - targets[150]).max() < 3 * 60
+
+
 def test_waits_at_home_for_a_first_sighting_and_then_looks_for_one(fly):
     flight = fly(dm.Camera(100, 25), np.full((400, 2), 80.0), start=(0, 0))
     assert set(flight.states[:60]) == {"home"}

@@ -3,14 +3,18 @@
 Each guess has two weights: that the target is there but hidden, and that it is there in plain sight. The
 first drains into the second as time passes, and the second goes to zero while the guess is in view. So an
 ordinary dropout keeps the camera where it is, and a target that slipped over the edge draws it after.
+
+Left to that, the guesses that survive are those that ran furthest, and the camera would run away with them.
+So far places count for less.
 """
 
 import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.compiling import inlined, routine
 from dynamatch.randomness import uniform
+from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import clamp, in_view
 
 # The first guesses roam, the next stand round the last sighting, and then there is that and the forecast.
@@ -19,15 +23,19 @@ _STOPPED, _FORECAST, _GUESSES = range(_ROAMING + _STANDING, _ROAMING + _STANDING
 _GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
 
 # Beside a total weight of 1 for the roaming guesses. These were fitted to replays that lose the target.
-_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.2, 0.2, 0.2
+_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.7, 0.2, 0.2
 _TETHERED = 52  # Roaming guesses that are drawn back to where the target usually is.
-_DROPOUT = 7.0  # Frames. Half of all dropouts are taken to last longer.
+_DROPOUT = 9.0  # Frames. Half of all dropouts are taken to last longer.
+_HIDDEN_IF_SLIPPED = 0.37  # A target that was leaving the view is less likely to be hidden as well.
+# A detector often goes astray just before it fails, so every fifth roaming guess ignores its last few frames.
+_SCEPTICS, _STRAY_FRAMES = 5, 3.5
 
 BELIEF = np.dtype(
     [
         ("mean", np.float64, (2,)),  # Of the target's position, over some hundreds of sightings.
         ("variance", np.float64, (2,)),
         ("agility", np.float64, (2,)),  # Its mean squared move per frame.
+        ("last", np.float64, (2,)),  # Where it was last seen.
         ("positions", np.float64, (2, _GUESSES)),
         ("velocities", np.float64, (2, _ROAMING)),
         ("fades", np.float64, (_ROAMING,)),  # The share of its velocity that a guess forgets in a frame.
@@ -46,43 +54,52 @@ def note_habits(belief: np.void, forecaster: np.void) -> None:
         apart = forecaster["path"][0, axis] - belief["mean"][axis]
         belief["mean"][axis] += rate * apart
         belief["variance"][axis] = (1.0 - rate) * (belief["variance"][axis] + rate * apart * apart) + 1e-100
-        belief["agility"][axis] += max(rate, 0.03) * (
+        belief["agility"][axis] += max(rate, 0.02) * (
             forecaster["blend"]["stay"][0, axis] - belief["agility"][axis]
         )
 
 
 @routine
 def scatter(
-    belief: np.void,
-    head: np.void,
-    last: np.ndarray,
-    velocity: tuple[float, float],
-    doubt: float,
-    skill: float,
-    random: np.ndarray,
+    belief: np.void, head: np.void, last: np.ndarray, skill: float, slipped: bool, random: np.ndarray
 ) -> None:
-    """Start the guesses from the `last` sighting, with `velocity` give or take `doubt`.
-
-    The forecast is one of them, weighted by its `skill`.
-    """
+    """Place and weigh the guesses round the `last` sighting. The forecast is one, weighted by its `skill`."""
     positions, turn = belief["positions"], 2.0 * math.pi * uniform(random)
+    belief["last"][0], belief["last"][1] = last[0], last[1]
     for guess in range(_GUESSES):
         ring = guess - _ROAMING
-        radius = math.sqrt(0.4 + 4.0 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
+        radius = math.sqrt(0.4 + 3.6 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
         for axis in range(2):
             bearing = math.cos(turn + _GOLDEN_ANGLE * ring - 0.5 * math.pi * axis)
             positions[axis, guess] = last[axis] + radius * bearing * head["view"][axis]
-            if guess < _ROAMING:
-                draw = 2.0 * uniform(random) - 1.0
-                belief["velocities"][axis, guess] = velocity[axis] + 2.0 * doubt * draw / (1.1 - abs(draw))
         if guess < _ROAMING:
-            belief["fades"][guess] = 0.16 * 20.0 ** -uniform(random)
             weight = 1.0 / _ROAMING
         elif radius:
             weight = _STANDING_WEIGHT / (_STANDING * radius**2)
         else:
             weight = _STOPPED_WEIGHT if guess == _STOPPED else _WEIGHT_PER_SKILL * min(skill, 300.0)
-        belief["hidden"][guess], belief["plain"][guess] = weight, 0.0 if radius else weight
+        belief["hidden"][guess] = weight * (_HIDDEN_IF_SLIPPED if slipped else 1.0)
+        belief["plain"][guess] = 0.0 if radius else weight
+
+
+@routine
+def launch(
+    belief: np.void, history: np.void, velocity: tuple[float, float], doubt: float, random: np.ndarray
+) -> None:
+    """Set the scattered roaming guesses going, with `velocity` give or take `doubt`."""
+    velocities = belief["velocities"]
+    for guess in range(_ROAMING):
+        belief["fades"][guess] = 0.11 * 20.0 ** -uniform(random)
+        age = 1.0 + _STRAY_FRAMES * uniform(random)
+        then, before = position_ago(history, age), position_ago(history, age + _STRAY_FRAMES)
+        for axis in range(2):
+            draw = 2.0 * uniform(random) - 1.0
+            if guess % _SCEPTICS:
+                velocities[axis, guess] = velocity[axis] + 1.6 * doubt * draw / (1.1 - abs(draw))
+            else:
+                pace = (then[axis] - before[axis]) / _STRAY_FRAMES
+                belief["positions"][axis, guess] = then[axis] + age * pace
+                velocities[axis, guess] = pace + 0.23 * doubt * draw
 
 
 @routine
@@ -98,8 +115,8 @@ def drift(
     positions, velocities, step = belief["positions"], belief["velocities"], min(elapsed, 2.0)
     for axis in range(2):
         # A noisy spring, with about the target's own speed and range.
-        stiffness = min(0.3 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
-        shake = math.sqrt(2.0 * belief["agility"][axis] * step)
+        stiffness = min(0.44 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
+        shake = math.sqrt(3.3 * belief["agility"][axis] * step)
         for guess in range(_ROAMING):
             fade = belief["fades"][guess]
             pull = stiffness * (positions[axis, guess] - belief["mean"][axis]) * (guess < _TETHERED)
@@ -107,9 +124,8 @@ def drift(
             velocities[axis, guess] += shake * math.sqrt(fade) * (uniform(random) - 0.5)
             positions[axis, guess] += step * velocities[axis, guess]
         positions[axis, _FORECAST] = expected[axis]
-    emerging = step / (
-        absent + _DROPOUT
-    )  # The longer it has been hidden, the longer it is likely to stay so.
+    # The longer it has been hidden, the longer it is likely to stay so.
+    emerging = step / (absent + _DROPOUT)
     belief["hidden"][_FORECAST] *= 1.0 - 0.4 * emerging  # The forecast goes stale.
     for guess in range(_GUESSES):
         belief["plain"][guess] += emerging * belief["hidden"][guess]
@@ -126,8 +142,8 @@ def choose_look(
 ) -> bool:
     """Move `goal` to the middle of the guesses round it, or to a place `loyalty` times as promising.
 
-    A place promises the weight in view of it, discounted by the time to get there. Each frame tries a
-    few places. Returns whether one of them won.
+    A place promises the weight in view of it, discounted by the time to get there and by its remoteness.
+    Each frame tries a few places. Returns whether one of them won.
     """
     positions, view, best, moved = belief["positions"], head["view"], -1.0, False
     for attempt in range(5):
@@ -149,8 +165,21 @@ def choose_look(
             )
             total, sum_x, sum_y = total + weight, sum_x + weight * apart_x, sum_y + weight * apart_y
         away = max(abs(x - head["position"][0]) / view[0], abs(y - head["position"][1]) / view[1])
-        promise = total / (1.0 + 0.55 * away) * (1.0 if attempt else loyalty)
+        promise = (
+            total / ((1.0 + 0.55 * away) * _remoteness(belief, view, (x, y))) * (1.0 if attempt else loyalty)
+        )
         if promise > best:
             best, moved = promise, attempt > 0
             goal[0], goal[1] = x + sum_x / (total + 1e-100), y + sum_y / (total + 1e-100)
     return moved
+
+
+@inlined
+def _remoteness(belief: np.void, view: np.ndarray, place: tuple[float, float]) -> float:
+    """At least 1. It grows with the distance from the last sighting, and from the target's usual range."""
+    from_last = from_usual = 0.0
+    for axis in range(2):
+        from_last += ((place[axis] - belief["last"][axis]) / view[axis]) ** 2
+        spread = belief["variance"][axis] + 0.25 * view[axis] ** 2
+        from_usual += (place[axis] - belief["mean"][axis]) ** 2 / spread
+    return (1.0 + 0.2 * from_last) * (1.0 + 0.05 * from_usual)
