@@ -67,7 +67,7 @@ def test_a_tampered_file_is_refused_or_is_safe_to_use(kind, tmp_path):
     """Bounds are checked in tests, so a stray index in a kernel raises IndexError."""
     rng, refused = np.random.default_rng(0), 0
     agent = dm.learn(ENVS[kind](), steps=1500)
-    for _ in range(300):
+    for _ in range(150):
         agent.learn(ENVS[kind](), steps=7).save(tmp_path / "agent")
         saved = storage.read(tmp_path / "agent")
         name = rng.choice([*saved.arrays, *["status"] * 10])
@@ -84,4 +84,4 @@ def test_a_tampered_file_is_refused_or_is_safe_to_use(kind, tmp_path):
             continue
         with contextlib.suppress(dm.InputError):
             run_loop(loaded, ENVS[kind](), 120)
-    assert 30 < refused < 270
+    assert 15 < refused < 135

@@ -61,6 +61,9 @@ def _measure(state: State, sensor: int) -> None:
     # White noise is as far from its last reading as from any other, which is twice the variance.
     unrelated = max(abs(once - 2.0 * scatter), abs(twice - 2.0 * scatter)) < _WHITE * 2.0 * scatter
     sense["muted"] = count >= _LEAST_TO_MUTE and unrelated
+    if status["guidance"] > 0.0 and once > 0.0 and not sense["muted"]:
+        # A baseline's corrections cancel out, which would pass for slow motion. So every change counts.
+        sense["pace"] = math.sqrt(once / scatter) / usual
 
 
 @routine
