@@ -1,5 +1,6 @@
 """The decorators for compiled code, and a disk cache that never serves stale code."""
 
+import gc
 import hashlib
 import re
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,13 +43,22 @@ def cached(dispatcher: Any) -> Any:
     return dispatcher
 
 
-def specialised(dispatcher: Any, *examples: Any) -> Callable[..., Any]:
-    """Compile a kernel now, for arguments like these. The result is quick to call because it checks no types.
+def specialised(dispatcher: Any, *examples: Any, short_loops: bool = False) -> Callable[..., Any]:
+    """Compile a kernel now, for arguments like these. The result is quick to call, as it checks no types.
 
-    An example may be a Numba type.
+    Pausing garbage collection, and not vectorising `short_loops`, each save near a tenth of the compiling.
     """
-    kinds = tuple(each if isinstance(each, numba.types.Type) else numba.typeof(each) for each in examples)
-    return dispatcher.compile(kinds)
+    kinds = tuple(map(numba.typeof, examples))
+    with global_compiler_lock:
+        collecting, vectorising = gc.isenabled(), numba.config.LOOP_VECTORIZE
+        gc.disable()
+        numba.config.LOOP_VECTORIZE = vectorising and not short_loops
+        try:
+            return dispatcher.compile(kinds)
+        finally:
+            numba.config.LOOP_VECTORIZE = vectorising
+            if collecting:
+                gc.enable()
 
 
 def routine(function: Function) -> Function:

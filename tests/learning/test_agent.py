@@ -152,7 +152,7 @@ def test_a_baseline_drives_from_the_start_and_is_copied():
     assert [agent.act([0, 0, angle, 0]) for angle in (-0.1, 0.1)] == [0, 1]
     run_loop(agent, env, 2000)
     assert np.mean(env.return_queue) > 400
-    assert dm.evaluate(agent, "CartPole-v1", episodes=5).mean > 300
+    assert dm.evaluate(agent.policy, "CartPole-v1", episodes=5).mean > 300
 
 
 def test_a_box_baseline_drives_with_its_own_actions():

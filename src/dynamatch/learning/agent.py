@@ -18,7 +18,6 @@ from dynamatch.randomness import random_state
 
 _EXPLORATION, _GUIDED_EXPLORATION = 0.5, 0.05
 _UNLIMITED = 2**53
-_STEPS_TO_IMITATE = 200
 _LEVELS_TO_IMITATE = 7
 
 
@@ -71,10 +70,12 @@ class Agent(Learner):
     def act(self, observation: Any) -> Any:
         """The best action that it knows. This changes nothing."""
         action = self.policy.act(observation)
-        core = self.core
-        if core.baseline and core.steps < _STEPS_TO_IMITATE and not self.evidence:
-            return core.advice(observation)[0]
-        return action
+        return self.core.advice(observation)[0] if self.follows_baseline else action
+
+    @property
+    def follows_baseline(self) -> bool:
+        """Whether `act` still gives the baseline's action, because no policy of its own is ready."""
+        return self.core.driven and not self.evidence
 
     @property
     def hold(self) -> int:

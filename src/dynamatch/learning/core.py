@@ -23,7 +23,7 @@ class Core(ABC):
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
         self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
-        self.turn = specialised(kernels.turn, state, self.new_batch(1), 0)
+        self.turn = specialised(kernels.turn, state, self.new_batch(1), 0, short_loops=True)
 
     def new_batch(self, streams: int) -> loops.Batch:
         """Room for one step of each stream."""

@@ -62,12 +62,13 @@ def evaluate(
     count = whole_number("episodes", episodes, most=MAX_EPISODES)
     cutoff = None if max_steps is None else whole_number("max_steps", max_steps)
     first_seed = episode_seed(seed)
-    policy = getattr(agent, "policy", None) or SimpleNamespace(act=getattr(agent, "act", agent))
+    compiled = hasattr(agent, "policy") and not getattr(agent, "follows_baseline", False)
+    policy = agent.policy if compiled else SimpleNamespace(act=getattr(agent, "act", agent))
     if not callable(policy.act):
         raise InputError(f"expected an agent, a small tree or a function to evaluate, got {agent!r}")
     with driving(env) as driver:
-        if hasattr(policy, "sensors"):
-            driver.check_fits(policy)
+        if hasattr(agent, "policy"):
+            driver.check_fits(agent.policy)
         return Evaluation.of(_play(driver, policy, first_seed, count, cutoff or driver.limit))
 
 

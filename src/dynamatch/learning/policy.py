@@ -15,7 +15,9 @@ class Policy:
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, data: Any) -> None:
         self.sensors, self.actions, self.kernels, self.data = sensors, actions, kernels, data
-        self._choose = specialised(kernels.choose, data, np.empty(0), np.empty(0, np.int64), sensors.limits)
+        self._choose = specialised(
+            kernels.choose, data, np.empty(0), np.empty(0, np.int64), sensors.limits, short_loops=True
+        )
 
     def act(self, observation: Any) -> Any:
         """The best action."""

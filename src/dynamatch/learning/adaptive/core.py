@@ -4,6 +4,7 @@ import numpy as np
 
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.adaptive import files, kernels
+from dynamatch.learning.adaptive.exploration import LAST_DRIVEN
 from dynamatch.learning.adaptive.holding import PROBES
 from dynamatch.learning.adaptive.recipe import TABLE, Recipe
 from dynamatch.learning.adaptive.state import MEMORY, State, new_state, new_streams
@@ -48,6 +49,11 @@ class AdaptiveCore(Core):
     @property
     def guided(self) -> bool:
         return self.baseline is not None and self.status["guidance"] > 0.0
+
+    @property
+    def driven(self) -> bool:
+        """Whether the baseline still takes every decision that is not exploration."""
+        return self.baseline is not None and self.status["guidance"] >= LAST_DRIVEN
 
     @property
     def hold(self) -> int:

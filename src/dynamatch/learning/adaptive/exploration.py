@@ -21,7 +21,8 @@ _ROUNDING = 1e-5
 _GUIDED_DECISIONS = 2000.0  # The baseline drives for this long,
 # and then its say fades geometrically, so that the changes with the most evidence get through first.
 _HAND_OVER_DECISIONS = 1000.0
-_NO_GUIDANCE = 1e-5
+LAST_DRIVEN = 0.02  # Below this guidance, the agent takes some of the decisions.
+_NO_GUIDANCE = 1e-4
 
 
 @routine
@@ -93,7 +94,7 @@ def decide(state: State, stream: int, point: np.ndarray, choice: np.ndarray, adv
             span["committed"] = min(status["max_hold"], burst * status["hold"])
             for head in range(len(choice)):
                 trying[head] = heads[head] + below(state.random, heads[head + 1] - heads[head])
-        elif advised and uniform(state.random) < status["guidance"]:
+        elif advised and LAST_DRIVEN * uniform(state.random) < status["guidance"]:
             span["advised"] = True
         else:
             _find_cells(state, stream, point)

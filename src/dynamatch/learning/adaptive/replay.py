@@ -18,8 +18,8 @@ from dynamatch.randomness import uniform
 _ERROR_SMOOTHING = 0.001
 _CENTRING, _FASTEST_CENTRING = 0.001, 0.1
 _OPTIMISTIC_ENTRIES = 15_000
-_MARGIN = 2.0  # In typical rewards. A margin in errors would feed on the errors that it causes.
-_IMITATION_STEP = 0.5
+_MARGIN = 0.5  # In typical rewards. A margin in errors would feed on the errors that it causes.
+_IMITATION_STEP = 0.3
 
 
 @routine

@@ -110,5 +110,5 @@ class CompiledDriver(SingleDriver):
 
     def _run(self, kernel: Any, *arguments: Any) -> Any:
         if kernel not in self._kernels:
-            self._kernels[kernel] = specialised(kernel, *arguments)
+            self._kernels[kernel] = specialised(kernel, *arguments, short_loops=True)
         return self._kernels[kernel](*arguments)
