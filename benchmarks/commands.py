@@ -39,9 +39,9 @@ def main():
             "export small.npz --to c",
         ):
             print("{:66}{:6.1f} s{:6.0f} MB".format(line, *run(line, folder)), flush=True)
-        sweep = "sweep Acrobot-v1 --seeds 12 --steps 50000 --workers {0} -o sweep-{0}"
+        sweep = "sweep Acrobot-v1 --seeds 10 --steps 50000 --workers {0} -o sweep-{0}"
         one, two = (run(sweep.format(workers), folder)[0] for workers in (1, 2))
-        print(f"A sweep of 12 runs: {one:.1f} s on one core, and {one / two:.2f}x quicker on two")
+        print(f"A sweep of 10 runs: {one:.1f} s on one core, and {one / two:.2f}x quicker on two")
 
 
 if __name__ == "__main__":

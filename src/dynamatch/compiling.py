@@ -67,7 +67,8 @@ def routine(function: Function) -> Function:
     It may neither allocate nor return an array, because it is compiled without reference counting,
     which would otherwise cost an atomic operation per array and call.
     """
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
+    register = register_jitable(_nrt=False, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+    return cast(Function, register(function))
 
 
 def stage(function: Function) -> Function:
