@@ -22,6 +22,7 @@ class Actions:
     """
 
     def __init__(self, space: spaces.Space, levels: Any = None) -> None:
+        _check_count(math.prod(getattr(space, "shape", None) or ()))
         low, high = bounds(space)
         self.space = space
         self.discrete = isinstance(space, spaces.Discrete)
@@ -108,7 +109,6 @@ def _check_count(count: float) -> None:
 
 
 def _box_levels(space: spaces.Space, low: np.ndarray, high: np.ndarray, levels: Any) -> list[np.ndarray]:
-    _check_count(len(low))
     if levels is None or np.isscalar(levels):
         if (high - low > 1e30).any():
             raise InputError(

@@ -78,7 +78,7 @@ class Trainer:
         self._started = time.perf_counter()
         self._recent: deque[float] = deque(maxlen=20)
         self._first_return = math.nan
-        self._practised = self._next_check = 0
+        self._practised = self._episodes = self._next_check = 0
         self._episode_steps = math.inf
         self._budget = math.inf
         self._target: float | None = None
@@ -199,7 +199,7 @@ class Trainer:
         )
 
     def _practise(self, until: float) -> None:
-        driver, start, episodes = self._driver, self._driver.steps, 0
+        driver, start, earlier = self._driver, self._driver.steps, self._episodes
         while (steps := int(min(driver.chunk, min(until, self._budget) - driver.steps))) >= driver.width:
             if self._restart:
                 driver.restart(self._core.draw_seed())
@@ -211,13 +211,16 @@ class Trainer:
             if totals and math.isnan(self._first_return):
                 self._first_return = float(np.mean(totals[:5]))
             self._recent.extend(totals)
-            episodes += len(totals)
+            self._episodes += len(totals)
             self._report()
-        if episodes:
+        if episodes := self._episodes - earlier:
             self._episode_steps = (driver.steps - start) / episodes
 
     def _report(self) -> None:
-        recent = sum(self._recent) / len(self._recent) if self._recent else math.nan
+        latest = list(self._recent)[
+            -1 - self._episodes // 5 :
+        ]  # At first a full window would lag far behind.
+        recent = sum(latest) / len(latest) if latest else math.nan
         now = Progress(self._driver.steps, time.perf_counter() - self._started, self._core.cells, recent)
         if not self.run.history or now.steps >= 1.02 * self.run.history[-1].steps:
             self.run.history.append(now)
