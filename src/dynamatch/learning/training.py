@@ -26,7 +26,7 @@ _CHECK_GROWTH = 1.15  # A target is checked each time that practice has grown by
 _CHECK_SHARE = 0.35  # while checks have taken no more steps than this share of it.
 _WIDE_CHECK_SHARE = 4.0
 _WORTHWHILE = 0.02  # Of all the improvement so far.
-_PATIENCE, _LONG_PATIENCE = 2, 6  # Stages without progress.
+_PATIENCE, _LONG_PATIENCE = 3, 6  # Stages without progress.
 
 
 class Progress(NamedTuple):
