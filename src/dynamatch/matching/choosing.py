@@ -23,7 +23,6 @@ from dynamatch.matching.state import (
 )
 from dynamatch.partition.trees import locate
 from dynamatch.randomness import normal, uniform
-from dynamatch.references import reference
 
 _OPTIMISM = 0.9  # Standard deviations by which any uncertain cost is given the benefit of the doubt.
 _CURIOSITY = 0.25  # More of them, per log of trials, where one trial would settle the doubt.
@@ -35,9 +34,8 @@ _PROBING = 0.3  # The share of a young cell's trials that go to rivals picked at
 
 
 @live_kernel
-def choose(whole: State, context: np.ndarray) -> int:
+def choose(state: State, context: np.ndarray) -> int:
     """The setting to try next: the one that could cost least, among those that the miss budget allows."""
-    state = reference(whole)
     status = state.status[0]
     node = locate(state.partition.nodes, COST, context)
     pending = state.beliefs[node, PENDING]
@@ -55,9 +53,8 @@ def choose(whole: State, context: np.ndarray) -> int:
 
 
 @live_kernel
-def recommend(whole: State, context: np.ndarray) -> tuple[int, bool]:
+def recommend(state: State, context: np.ndarray) -> tuple[int, bool]:
     """The best setting by what is known, and whether it meets the deadline. If none does, the quickest."""
-    state = reference(whole)
     status, times = state.status[0], state.beliefs[TIME]
     if status["trials"] == 0 and (status["deadline"] < math.inf or status["start"] >= 0):
         return status["start"] if status["start"] >= 0 else _quickest(state), True

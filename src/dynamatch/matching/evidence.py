@@ -11,7 +11,6 @@ import numpy as np
 from dynamatch.compiling import inlined, live_kernel, routine, stage
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.state import COST, TIME, State
-from dynamatch.references import reference
 
 CEILING = 3.0  # What the worst cost, or a failure, counts as. The bulk of the settings lie from 0 to 1.
 _KNEE = 1.5  # Costs are linear up to here.
@@ -67,9 +66,8 @@ def context_effect(slopes: np.ndarray, node: int, context: np.ndarray) -> float:
 
 
 @live_kernel
-def gather(whole: State, node: int) -> Evidence:
+def gather(state: State, node: int) -> Evidence:
     """Group the readings, and set the surface's anchor and scale by them."""
-    state = reference(whole)
     groups, members = _group(state, node)
     surface = state.surfaces[node]
     noise = _find_medians(groups, members)

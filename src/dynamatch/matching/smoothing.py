@@ -25,7 +25,6 @@ from dynamatch.matching.state import (
     WANDER,
     State,
 )
-from dynamatch.references import reference
 
 _COMMON = 4.0  # The variance of the mean over all settings, and of a jump in it.
 _BLOCK = 256  # Settings that are predicted together, which keeps a large grid in the processor's cache.
@@ -63,9 +62,8 @@ def trusted_noise(weights: np.ndarray, node: int, value: float) -> float:
 
 
 @live_kernel
-def smooth(whole: State, node: int, groups: np.ndarray) -> None:
+def smooth(state: State, node: int, groups: np.ndarray) -> None:
     """Improve the surface's weights by a step or two, and set its beliefs."""
-    state = reference(whole)
     weights, row = state.weights[node], min(node, COST)
     if weights[NOISE] == 0.0:
         for source in range(len(weights)):

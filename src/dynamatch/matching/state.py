@@ -11,6 +11,7 @@ import numpy as np
 from dynamatch.matching.knobs import Grid
 from dynamatch.partition.trees import Partition, new_partition
 from dynamatch.randomness import random_state
+from dynamatch.references import pin
 
 TIME, COST = 0, 1  # The time surface, and the root of the cost surfaces. Also the rows of `readings`.
 MAX_CELLS = 32
@@ -138,7 +139,7 @@ def new_state(grid: Grid, deadline: float | None, miss_rate: float, start: int, 
     state.beliefs[:2, MEAN] = state.guesses[:2]
     state.beliefs[:2, VARIANCE] = 1.0
     state.beliefs[COST, BOUND] = state.guesses[COST] - 2.0 - tie_breaks
-    return state
+    return pin(state)
 
 
 def with_context(state: State, features: int) -> State:

@@ -18,7 +18,6 @@ from dynamatch.matching.smoothing import noise_variance, smooth, trusted_noise
 from dynamatch.matching.state import COST, MAX_CREDIT, MEAN, PENDING, TIME, TRIED, VARIANCE, WANDER, State
 from dynamatch.matching.timing import fit_tails, note_ticks
 from dynamatch.partition.trees import locate
-from dynamatch.references import reference
 
 _FIT_EVERY = 200  # Trials that pay for one fit, in the long run.
 _ENOUGH_NEWS = 0.3  # The first trial of an unknown setting brings about 1.
@@ -32,9 +31,8 @@ def learn(state: State, setting: int, context: np.ndarray, cost: float, ticks: n
 
 
 @live_kernel
-def record(whole: State, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray) -> bool:
+def record(state: State, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray) -> bool:
     """The quick part of `learn`. Returns whether a `refit` is due."""
-    state = reference(whole)
     slot = remember(state, setting, context, cost, ticks)
     due = False
     for row in range(TIME if state.status[0]["deadline"] < math.inf else COST, COST + 1):
@@ -119,9 +117,8 @@ def _is_due(surface: np.void) -> bool:
 
 
 @live_kernel
-def _next_fit(whole: State, context: np.ndarray, fitted: int) -> int:
+def _next_fit(state: State, context: np.ndarray, fitted: int) -> int:
     """Finish with the surface that was just fitted, and return the next that is due. -1 stands for none."""
-    state = reference(whole)
     if fitted >= 0:
         surface = state.surfaces[fitted]
         surface["unfitted"], surface["news"], surface["credit"] = 0, 0.0, surface["credit"] - 1.0
