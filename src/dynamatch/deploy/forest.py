@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.compiling import kernel
-from dynamatch.learning.adaptive.values import REACH, Values
+from dynamatch.learning.adaptive.values import REACH, Values, parts_of
 from dynamatch.learning.policy import Policy
 from dynamatch.partition.trees import locate
 
@@ -34,14 +34,12 @@ class Forest(NamedTuple):
 def forest_of(policy: Policy) -> Forest:
     """A copy of the values behind an agent's policy."""
     values: Values = policy.data
-    sensors, levels = policy.sensors.size, len(policy.actions.levels)
-    trees, width = values.z.shape
+    sensors, trees = policy.sensors.size, len(values.roots)
     nodes = values.nodes[: trees + 2 * np.count_nonzero(values.nodes["child"])].copy()
     is_cell = nodes["child"] == 0
-    table = values.table[np.flatnonzero(is_cell)]
-    coefficients = table[:, 2 * width :].reshape(len(table), 1 + sensors, -1)[:, :, :levels]
+    means, scales, coefficients = parts_of(values, np.flatnonzero(is_cell), sensors)
     read = sensors if coefficients[:, 1:].any() else 0
-    parts = table[:, :read], table[:, width : width + read], coefficients[:, 0], coefficients[:, 1 : 1 + read]
+    parts = means[:, :read], scales[:, :read], coefficients[:, 0], coefficients[:, 1 : 1 + read]
     return Forest(nodes, trees, REACH, np.cumsum(is_cell) - 1, *map(np.ascontiguousarray, parts))
 
 

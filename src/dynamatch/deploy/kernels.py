@@ -1,12 +1,13 @@
 """The shared loops, compiled with a small tree as the policy."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dynamatch.compiling import live_kernel, routine
 from dynamatch.deploy.tree import FlatTree, Tree, flatten
 from dynamatch.learning.drivers import loops
+from dynamatch.references import reference
 
 
 class Walker(NamedTuple):
@@ -48,15 +49,5 @@ def choose(walker: Walker, points: np.ndarray, choices: np.ndarray, limits: np.n
 
 
 @live_kernel
-def play(
-    walker: Walker,
-    world: loops.World,
-    step: Any,
-    observe: Any,
-    action: Any,
-    rng: Any,
-    batch: loops.Batch,
-    steps: int,
-    time_constant: float,
-) -> bool:
-    return loops.play(greedy, walker, world, step, observe, action, rng, batch, steps, time_constant)
+def play(walker: Walker, world: loops.World, steps: int, time_constant: float) -> bool:
+    return loops.play(greedy, walker, reference(world), steps, time_constant)

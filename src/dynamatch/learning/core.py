@@ -10,6 +10,8 @@ import numpy as np
 from dynamatch.compiling import specialised
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.drivers import loops
+from dynamatch.learning.drivers.addresses import function_address
+from dynamatch.learning.drivers.checks import explain
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
 from dynamatch.storage import Saved
@@ -23,7 +25,13 @@ class Core(ABC):
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
         self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
-        self.turn = specialised(kernels.turn, state, self.new_batch(1), 0, short_loops=True)
+        self._turn = specialised(kernels.turn, state, self.new_batch(1), 0, short_loops=True)
+        self.turn_address = function_address(kernels.turn, self._turn)
+
+    def turn(self, batch: loops.Batch, orders: int) -> None:
+        """Learn from each stream's step, choose its next action, or both. A bad number changes nothing."""
+        if not self._turn(self.state, batch, orders):
+            explain(batch, self.sensors)
 
     def new_batch(self, streams: int) -> loops.Batch:
         """Room for one step of each stream."""
@@ -34,9 +42,8 @@ class Core(ABC):
         assert self.baseline
         action = self.baseline(observation)
         choice = self.actions.choice(action)
-        return self.actions.member(action) if self.any_level else self.actions.action(
-            np.array(choice)
-        ), choice
+        applied = self.actions.member(action) if self.any_level else self.actions.action(np.array(choice))
+        return applied, choice
 
     def draw_seed(self) -> int:
         """A seed for an env, from the learner's own random state, so that a loaded agent draws the same."""

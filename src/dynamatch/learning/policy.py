@@ -1,5 +1,6 @@
 """A rule from observations to actions, in a form that the drivers can run compiled."""
 
+import copy
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,12 @@ class Policy:
         self._choose = specialised(
             kernels.choose, data, np.empty(0), np.empty(0, np.int64), sensors.limits, short_loops=True
         )
+
+    def with_data(self, data: Any) -> "Policy":
+        """A policy over other data of the same types. Making a new one takes longer than an episode can."""
+        policy = copy.copy(self)
+        policy.data = data
+        return policy
 
     def act(self, observation: Any) -> Any:
         """The best action."""

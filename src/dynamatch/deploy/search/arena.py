@@ -1,6 +1,5 @@
 """Where trees are tried out: an env, and a budget of its steps."""
 
-import copy
 import dataclasses
 import math
 from collections.abc import Callable
@@ -47,9 +46,7 @@ class Arena:
 
     def enter(self, tree: Tree, room: int = 0) -> Candidate:
         """A tree, ready to play, and to note this many points."""
-        policy = copy.copy(self._blank)  # Making a new one takes longer than a compiled episode does.
-        policy.data = new_walker(tree, policy.sensors.size, room)
-        return Candidate(policy)
+        return Candidate(self._blank.with_data(new_walker(tree, self.teacher.sensors.size, room)))
 
     def judge(self, until: float) -> Judge:
         """A judge with episodes that nobody has played yet."""

@@ -8,7 +8,7 @@ from dynamatch.learning.adaptive.exploration import LAST_DRIVEN
 from dynamatch.learning.adaptive.holding import PROBES
 from dynamatch.learning.adaptive.recipe import TABLE, Recipe
 from dynamatch.learning.adaptive.state import MEMORY, State, new_state, new_streams
-from dynamatch.learning.adaptive.values import new_values
+from dynamatch.learning.adaptive.values import Values, new_values
 from dynamatch.learning.core import Core
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
@@ -27,6 +27,10 @@ class AdaptiveCore(Core):
         self._recipe = TABLE if self.tabular else Recipe()
         super().__init__(sensors, actions, kernels, new_state(sensors, actions, self._recipe, random))
         self.status = self.state.status[0]
+        values = self.state.values
+        self._latest = Policy(
+            sensors, actions, kernels, self._values(values.nodes, values.table, values.offset)
+        )
 
     def configure(self, time_constant: float | None, exploration: float, max_hold: int, guided: bool) -> None:
         """Set the user's options, before any learning."""
@@ -76,23 +80,21 @@ class AdaptiveCore(Core):
         return self.state.memory.points[: min(self.status["entries"], MEMORY), : self.sensors.size].copy()
 
     def policy(self, frozen: bool) -> Policy:
+        if not frozen:
+            return self._latest
         values, used = self.state.values, self.state.size[0]
-        if frozen:
-            return self._policy(values.nodes[:used].copy(), values.table[:used].copy(), values.offset.copy())
-        return self._policy(values.nodes, values.table, values.offset)
+        copies = values.nodes[:used].copy(), values.table[:used].copy(), values.offset.copy()
+        return self._latest.with_data(self._values(*copies))
 
     def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
         return files.state_arrays(self.state) | (files.value_arrays("best", best.data) if best else {})
 
     def restore(self, saved: Saved) -> Policy | None:
         files.restore_state(saved, self.state)
-        return (
-            self._policy(*files.read_values(saved, "best", self.state))
-            if "best_nodes" in saved.arrays
-            else None
-        )
+        if "best_nodes" not in saved.arrays:
+            return None
+        return self._latest.with_data(self._values(*files.read_values(saved, "best", self.state)))
 
-    def _policy(self, nodes: np.ndarray, table: np.ndarray, offset: np.ndarray) -> Policy:
-        # It has scratch space of its own, so that another thread may act while this one learns.
-        values = new_values(nodes, table, offset, self.actions.heads, self._recipe.trees, self.sensors.size)
-        return Policy(self.sensors, self.actions, kernels, values)
+    def _values(self, nodes: np.ndarray, table: np.ndarray, offset: np.ndarray) -> Values:
+        # They have scratch space of their own, so that another thread may act while this one learns.
+        return new_values(nodes, table, offset, self.actions.heads, self._recipe.trees, self.sensors.size)

@@ -47,6 +47,13 @@ def row_size(sensors: int, levels: int) -> int:
     return 2 * padded(sensors) + (1 + sensors) * padded(levels)
 
 
+def parts_of(values: Values, cells: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Some cells' (n, sensors) means and scales and (n, 1 + sensors, levels) coefficients, unpadded."""
+    rows, width = values.table[cells], values.z.shape[1]
+    coefficients = rows[:, 2 * width :].reshape(len(rows), 1 + sensors, -1)
+    return rows[:, :sensors], rows[:, width : width + sensors], coefficients[:, :, : values.heads[-1]]
+
+
 @routine
 def same(left: np.ndarray, right: np.ndarray) -> bool:
     """Whether two points, or two choices, are equal."""

@@ -1,4 +1,4 @@
-"""Calling a Simulator's functions from a kernel, by their addresses.
+"""Calling a Simulator's functions, or a learner's `turn`, from a kernel by their addresses.
 
 Numba can pass functions and Generators into a kernel itself, but that costs as much as thousands of steps,
 which each episode of an evaluation would pay. Addresses are plain integers. Whoever hands them to a kernel
@@ -20,11 +20,11 @@ _DRAWS = ("next_uint64", "next_uint32", "next_double")
 _GENERATOR_FIELDS = ("state", "state_address", *(f"fnptr_{draw}" for draw in _DRAWS))
 
 
-def function_address(dispatcher: Any) -> int:
-    """Where the machine code is of one of a Simulator's functions."""
+def function_address(dispatcher: Any, version: Any = None) -> int:
+    """Where the machine code is of a function, or of the `specialised` version of one that has several."""
     if dispatcher is None:
         return NO_FUNCTION
-    compiled = dispatcher.overloads[dispatcher.signatures[0]]
+    compiled = next(each for each in dispatcher.overloads.values() if version in (None, each.entry_point))
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
@@ -81,3 +81,15 @@ def call_observe(typing: Any, address: Any, state: Any, out: Any) -> Any:
         return _call(context, builder, values[0], types.none(state, out), list(values[1:]))
 
     return types.none(address, state, out), build
+
+
+@intrinsic
+def call_turn(typing: Any, address: Any, state: Any, batch: Any, orders: Any) -> Any:
+    """`state` and `batch` are references, and the kernel takes what they refer to."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [builder.load(values[1]), builder.load(values[2]), values[3]]
+        called = types.boolean(state.target, batch.target, types.int64)
+        return _call(context, builder, values[0], called, arguments)
+
+    return types.boolean(address, state, batch, types.int64), build

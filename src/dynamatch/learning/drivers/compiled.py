@@ -10,11 +10,13 @@ from gymnasium import wrappers
 from dynamatch.compiling import live_kernel, specialised
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.addresses import function_address, generator_addresses
-from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode, explain
-from dynamatch.learning.drivers.loops import EPISODE, Batch, World, begin_episode, new_batch
+from dynamatch.learning.drivers.checks import explain
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode
+from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, new_batch
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
+from dynamatch.references import reference
 
 _LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096
@@ -30,8 +32,8 @@ def runs_compiled(env: gymnasium.Env) -> bool:
 
 
 @live_kernel
-def _begin_episode(world: World, reset: int, observe: int, rng: np.ndarray, batch: Batch) -> bool:
-    return begin_episode(world, reset, observe, rng, batch)
+def _begin_episode(world: World) -> bool:
+    return begin_episode(reference(world))
 
 
 @lru_cache(maxsize=1024)
@@ -47,15 +49,9 @@ class CompiledDriver(SingleDriver):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
-        simulator: Any = env.unwrapped
-        self._simulator = simulator
-        self._reset, self._step, self._observe = (
-            function_address(simulator.functions[role]) for role in ("reset", "step", "observe")
-        )
         self._bits = np.random.PCG64(0)
-        self._rng = generator_addresses(self._bits)
         self._kernels: dict[Any, Any] = {}
-        self._actions: Any = None  # Those that the world and the batch were made for.
+        self._actions: Any = None  # Those that the world was made for.
         self._compiled_episode = False
 
     def effort(self, budget: int | None) -> float:
@@ -68,14 +64,14 @@ class CompiledDriver(SingleDriver):
         if self._seed is not None or not self._compiled_episode:
             self._begin(core, core.draw_seed() if self._seed is None else self._seed)
             self._seed, self._compiled_episode = None, True
-        world = self._world._replace(max_steps=self.limit or NO_LIMIT_CUTOFF * core.hold)
-        totals = np.empty(episodes)
-        taken, finished, sound = self._run(
-            core.kernels.practise, core.state, world, self._reset, *self._stepping, steps, totals
+        world = self._world._replace(
+            max_steps=self.limit or NO_LIMIT_CUTOFF * core.hold, turn=core.turn_address
         )
+        totals = np.empty(episodes)
+        taken, finished, sound = self._run(core.kernels.practise, core.state, world, steps, totals)
         self.steps += taken
         if not sound:
-            explain(self._batch, core.sensors)
+            explain(world.batch, core.sensors)
         return totals[:finished].tolist()
 
     def play(self, policy: Any, seed: int, steps: int, time_constant: float) -> list[Episode]:
@@ -85,28 +81,34 @@ class CompiledDriver(SingleDriver):
         episode, length, ended = self._episode, 0, False
         while length < steps and not ended:
             chunk = min(16 * self.chunk, steps - length)
-            sound = self._run(
-                policy.kernels.play, policy.data, self._world, *self._stepping, chunk, time_constant
-            )
+            sound = self._run(policy.kernels.play, policy.data, self._world, chunk, time_constant)
             before, length, ended = length, int(episode["steps"]), bool(episode["ended"])
             self.steps += length - before
             if not sound:
-                explain(self._batch, policy.sensors)
+                explain(self._world.batch, policy.sensors)
         return [Episode(float(episode["payment"]), float(episode["reward"]), length, ended)]
 
     def _begin(self, owner: Core | Policy, seed: int) -> None:
         """Start an episode exactly as `env.reset(seed=seed)` does."""
         if owner.actions is not self._actions:
-            simulator, self._actions = self._simulator, owner.actions
-            self._world = World(
-                simulator.state, owner.actions.levels, np.zeros(1, EPISODE), self.limit or 2**62
-            )
+            self._actions, self._world = owner.actions, self._new_world(owner)
             self._episode = self._world.episode[0]
-            self._batch = new_batch(1, owner.actions.size, owner.sensors.limits)
-            self._stepping = self._step, self._observe, simulator.action_buffer, self._rng, self._batch
         self._bits.state = _seeded(seed)
-        if not self._run(_begin_episode, self._world, self._reset, self._observe, self._rng, self._batch):
-            owner.sensors.check(self._batch.points)
+        if not self._run(_begin_episode, self._world):
+            owner.sensors.check(self._world.batch.points)
+
+    def _new_world(self, owner: Core | Policy) -> World:
+        simulator = self.env.unwrapped
+        return World(
+            **{role: function_address(function) for role, function in simulator.functions.items()},
+            rng=generator_addresses(self._bits),
+            state=simulator.state,
+            action=simulator.action_buffer,
+            levels=owner.actions.levels,
+            batch=new_batch(1, owner.actions.size, owner.sensors.limits),
+            episode=np.zeros(1, EPISODE),
+            max_steps=self.limit or 2**62,
+        )
 
     def _run(self, kernel: Any, *arguments: Any) -> Any:
         if kernel not in self._kernels:

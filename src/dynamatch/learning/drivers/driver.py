@@ -3,16 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from dynamatch.errors import InputError
 from dynamatch.learning.core import Core
-from dynamatch.learning.drivers.loops import Batch
-from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
 
 NO_LIMIT_CUTOFF = 10_000  # Steps after which an episode is ended, if the env declares no limit.
 _SMALL_BUDGET = 300_000
-_NUMBERS = (float, int, np.floating, np.integer)
 
 
 class Episode(NamedTuple):
@@ -61,35 +55,3 @@ class Driver(ABC):
     @abstractmethod
     def play(self, policy: Any, seed: int, steps: int, time_constant: float) -> list[Episode]:
         """Play one episode, or several at once, of up to `steps` each. Their seeds count up from `seed`."""
-
-
-def checked_outcome(reward: Any, duration: Any) -> tuple[float, float]:
-    """A step's reward and duration as floats, or the error that names what is wrong with them."""
-    if isinstance(reward, _NUMBERS) and isinstance(duration, _NUMBERS):
-        reward, duration = float(reward), float(duration)
-        if abs(reward) <= MAX_MAGNITUDE and 0 < duration <= MAX_MAGNITUDE:
-            return reward, duration
-    reward, duration = _one_number("reward", reward), _one_number("duration", duration)
-    if duration <= 0:
-        raise InputError(f"the duration of a step must be positive, got {duration}")
-    return reward, duration
-
-
-def _one_number(name: str, value: Any) -> float:
-    array = np.asarray(value)
-    if array.size != 1 or array.dtype.kind not in "biuf":
-        raise InputError(f"the {name} must be one number, got {value!r}")
-    if not abs(array.item()) <= MAX_MAGNITUDE:
-        raise InputError(
-            f"the {name} is {array.item()}: it must not be NaN, infinite or past {MAX_MAGNITUDE:g}"
-        )
-    return float(array.item())
-
-
-def explain(batch: Batch, sensors: Sensors) -> None:
-    """Raise the error for a batch that a kernel refused."""
-    sensors.check(batch.points)
-    real = batch.outcomes["real"]
-    sensors.check(batch.arrivals[real])
-    for outcome in batch.outcomes[real]:
-        checked_outcome(outcome["reward"], outcome["duration"])

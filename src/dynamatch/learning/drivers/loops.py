@@ -39,12 +39,19 @@ class Batch(NamedTuple):
 
 
 class World(NamedTuple):
-    """A simulator's arrays. Its functions and generator are passed beside this: see `addresses`."""
+    """A simulator, with the step and the episode in progress. For its functions, see `addresses`."""
 
+    reset: int
+    step: int
+    observe: int
+    rng: np.ndarray
     state: np.ndarray
+    action: np.ndarray | None  # Room for what `step` is given, unless that is an int.
     levels: np.ndarray  # What each choice means.
-    episode: np.ndarray  # (1,) EPISODE: the episode in progress.
+    batch: Batch
+    episode: np.ndarray  # (1,) EPISODE
     max_steps: int
+    turn: int = NO_FUNCTION  # The `turn` kernel of the learner that practises here.
 
 
 def new_batch(streams: int, heads: int, limits: np.ndarray) -> Batch:
@@ -114,84 +121,74 @@ def choose(greedy: Callable, data: Any, points: np.ndarray, choices: np.ndarray,
 
 
 @routine
-def _read(world: World, observe: int, point: np.ndarray) -> None:
-    if observe == NO_FUNCTION:
+def _read(world: World, point: np.ndarray) -> None:
+    if world.observe == NO_FUNCTION:
         _copy(world.state, point)
     else:
-        call_observe(observe, world.state, point)
+        call_observe(world.observe, world.state, point)
 
 
 @routine
-def begin_episode(world: World, reset: int, observe: int, rng: Any, batch: Batch) -> bool:
+def begin_episode(world: World) -> bool:
     """Reset a simulator, and return whether its first observation is sound."""
-    call_reset(reset, world.state, rng)
-    _read(world, observe, batch.points[0])
+    point = world.batch.points[0]
+    call_reset(world.reset, world.state, world.rng)
+    _read(world, point)
     begin_span(world.episode[0])
     world.episode[0]["ended"] = False
-    return readable(batch.points[0], batch.limits)
+    return readable(point, world.batch.limits)
 
 
-def _apply_number(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
-    return call_step(step, world.state, int(world.levels[0]) + choice[0], rng)
+def _apply_number(world: Any, action: Any) -> Any:
+    return call_step(world.step, world.state, int(world.levels[0]) + world.batch.choices[0, 0], world.rng)
 
 
-def _apply_array(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
+def _apply_array(world: Any, action: Any) -> Any:
     for head in range(len(action)):
-        action[head] = world.levels[choice[head]]
-    return call_step(step, world.state, action, rng)
+        action[head] = world.levels[world.batch.choices[0, head]]
+    return call_step(world.step, world.state, action, world.rng)
 
 
-def _apply(step: Any, world: Any, choice: Any, action: Any, rng: Any) -> Any:
+def _apply(world: Any, action: Any) -> Any:
     """Call `step` with an int if `action` is None, and otherwise with that array, filled in."""
     return _apply_number if action == types.none else _apply_array
 
 
 # Numba calls `_apply` with the arguments' types, and compiles the function that it returns.
-overload(_apply, jit_options={"_nrt": False, "forceinline": True})(_apply)
+overload(_apply, jit_options={"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True})(_apply)
 
 
 @routine
-def _step(world: World, step: int, observe: int, action: np.ndarray | None, rng: Any, batch: Batch) -> bool:
+def _step(world: World) -> bool:
     """Step a simulator with the batch's choice, and return whether what came back is sound."""
-    reward, terminated, duration = _apply(step, world, batch.choices[0], action, rng)
-    _read(world, observe, batch.arrivals[0])
-    outcome = batch.outcomes[0]
+    reward, terminated, duration = _apply(world, world.action)
+    outcome, arrival = world.batch.outcomes[0], world.batch.arrivals[0]
+    _read(world, arrival)
     outcome["reward"], outcome["terminated"], outcome["duration"] = reward, terminated, duration
     outcome["truncated"] = world.episode[0]["steps"] + 1 >= world.max_steps
     outcome["real"] = True
-    return _sound(outcome, batch.arrivals[0], batch.limits)
+    return _sound(outcome, arrival, world.batch.limits)
 
 
 @inlined
 def practise(
-    decide: Callable,
-    absorb: Callable,
-    state: Any,
-    world: World,
-    reset: int,
-    step: int,
-    observe: int,
-    action: np.ndarray | None,
-    rng: Any,
-    batch: Batch,
-    steps: int,
-    returns: np.ndarray,
+    decide: Callable, absorb: Callable, state: Any, world: World, steps: int, returns: np.ndarray
 ) -> tuple[int, int, bool]:
     """Learn on a simulator until `steps` are taken or `returns` is full of finished episodes.
 
     Return the steps taken, the episodes finished, and whether all numbers were sound.
     """
+    batch, episode = world.batch, world.episode[0]
     point, choice, arrival, outcome = batch.points[0], batch.choices[0], batch.arrivals[0], batch.outcomes[0]
-    episode = world.episode[0]
-    if action is None:
+    if world.action is None:
         assert len(choice) == 1  # Once it knows this, the compiler drops every loop over heads.
     taken = finished = 0
     while taken < steps and finished < len(returns):
-        if episode["ended"] and not begin_episode(world, reset, observe, rng, batch):
+        if episode["ended"] and not begin_episode(world):
             return taken, finished, False
         decide(state, 0, point, choice, False)
         taken += 1
-        if not _step(world, step, observe, action, rng, batch):
+        if not _step(world):
             return taken, finished, False
         absorb(state, 0, point, choice, arrival, outcome)
         _copy(arrival, point)
@@ -205,25 +202,15 @@ def practise(
 
 
 @inlined
-def play(
-    greedy: Callable,
-    data: Any,
-    world: World,
-    step: int,
-    observe: int,
-    action: np.ndarray | None,
-    rng: Any,
-    batch: Batch,
-    steps: int,
-    time_constant: float,
-) -> bool:
+def play(greedy: Callable, data: Any, world: World, steps: int, time_constant: float) -> bool:
     """Follow a policy for `steps` at most, adding to `world.episode`. Return whether all was sound."""
-    episode, outcome = world.episode[0], batch.outcomes[0]
+    batch, episode = world.batch, world.episode[0]
+    point, outcome = batch.points[0], batch.outcomes[0]
     for _ in range(steps):
-        greedy(data, batch.points[0], batch.choices[0])
-        if not _step(world, step, observe, action, rng, batch):
+        greedy(data, point, batch.choices[0])
+        if not _step(world):
             return False
-        _copy(batch.arrivals[0], batch.points[0])
+        _copy(batch.arrivals[0], point)
         extend_span(episode, outcome["reward"], outcome["duration"], time_constant)
         if outcome["terminated"] or outcome["truncated"]:
             episode["ended"] = True

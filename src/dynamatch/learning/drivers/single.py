@@ -6,7 +6,8 @@ import gymnasium
 
 from dynamatch.learning.core import Core
 from dynamatch.learning.discounting import discount
-from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode, checked_outcome
+from dynamatch.learning.drivers.checks import checked_outcome
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
 from dynamatch.learning.drivers.loops import ABSORB, DECIDE
 from dynamatch.learning.drivers.stream import Stream
 from dynamatch.learning.simulator import Simulator

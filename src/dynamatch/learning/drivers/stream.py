@@ -3,7 +3,7 @@
 from typing import Any
 
 from dynamatch.learning.core import Core
-from dynamatch.learning.drivers.driver import checked_outcome, explain
+from dynamatch.learning.drivers.checks import checked_outcome
 from dynamatch.learning.drivers.loops import ADVISED, DECIDE
 
 
@@ -27,9 +27,7 @@ class Stream:
 
     def turn(self, orders: int) -> None:
         """Learn from the step, choose the next action, or both."""
-        core = self._core
-        if not core.turn(core.state, self._batch, orders):
-            explain(self._batch, core.sensors)
+        self._core.turn(self._batch, orders)
 
     def explore(self, observation: Any) -> Any:
         """The action to try."""

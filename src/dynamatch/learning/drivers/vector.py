@@ -7,11 +7,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.core import Core
-from dynamatch.learning.drivers.driver import Driver, Episode, explain
+from dynamatch.learning.drivers.checks import check_outcomes
+from dynamatch.learning.drivers.driver import Driver, Episode
 from dynamatch.learning.drivers.loops import ABSORB, ADVISED, DECIDE, Batch, new_batch
 from dynamatch.learning.drivers.single import declared_limit
 from dynamatch.learning.policy import Policy
-from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
+from dynamatch.learning.sensors import Sensors
 
 _MAX_ENVS = 8192
 _FULL_EFFORT_ENVS = 16
@@ -45,9 +46,9 @@ class VectorDriver(Driver):
             if guided := core.guided:
                 for point, choice in zip(batch.points, batch.choices, strict=True):
                     choice[:] = core.advice(core.sensors.observation(point))[1]
-            self._turn(core, DECIDE | ADVISED if guided else DECIDE)
+            core.turn(batch, DECIDE | ADVISED if guided else DECIDE)
             points, ended = self._step(core.sensors, core.actions.batch(batch.choices))
-            self._turn(core, ABSORB)
+            core.turn(batch, ABSORB)
             batch.points[:] = points
             self._totals += batch.outcomes["reward"]
             totals += self._totals[ended].tolist()
@@ -60,20 +61,15 @@ class VectorDriver(Driver):
         self._reset(policy.sensors, policy.actions.size, seed)
         points, outcomes = self._batch.points, self._batch.outcomes
         totals, discounted, elapsed, lengths = np.zeros((4, self.width))
-        playing = (
-            np.arange(self.width) < _MOST_SCORED
-        )  # Only first episodes count: later ones would favour the short.
+        # Only first episodes count: later ones would favour the short.
+        playing = np.arange(self.width) < _MOST_SCORED
         choices = policy.choices(points)
         for _ in range(steps):
             choices[playing] = policy.choices(points[playing])
             points, ended = self._step(policy.sensors, policy.actions.batch(choices))
-            rewards, durations = outcomes["reward"], outcomes["duration"]
-            if not (
-                np.abs(rewards).max() <= MAX_MAGNITUDE and durations.min() > 0 and durations.max() < np.inf
-            ):
-                explain(self._batch, policy.sensors)
-            elapsed += durations
-            paid = rewards * playing
+            check_outcomes(outcomes)
+            elapsed += outcomes["duration"]
+            paid = outcomes["reward"] * playing
             totals += paid
             discounted += paid * np.exp(-elapsed / time_constant)
             lengths += playing
@@ -87,10 +83,6 @@ class VectorDriver(Driver):
         self._batch: Batch = new_batch(self.width, heads, sensors.limits)
         self._batch.points[:] = sensors.points(self.env.reset(seed=seed)[0], (self.width,))
         self._totals[:] = self._resetting[:] = 0
-
-    def _turn(self, core: Core, orders: int) -> None:
-        if not core.turn(core.state, self._batch, orders):
-            explain(self._batch, core.sensors)
 
     def _step(self, sensors: Sensors, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fill the batch with a step. Return where the envs go on from, and which ended an episode."""

@@ -1,7 +1,5 @@
 """The table's state, as the drivers and saved files see it."""
 
-import copy
-
 import numpy as np
 
 from dynamatch.errors import InputError
@@ -70,12 +68,8 @@ class GridCore(Core):
     def policy(self, frozen: bool) -> Policy:
         if not frozen:
             return self._latest
-        table, snapshot = (
-            self.state.table,
-            copy.copy(self._latest),
-        )  # A new Policy would look up its kernel again.
-        snapshot.data = new_table(table.grid, table.heads, *contents(table))
-        return snapshot
+        table = self.state.table
+        return self._latest.with_data(new_table(table.grid, table.heads, *contents(table)))
 
     def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
         state = self.state
@@ -89,7 +83,7 @@ class GridCore(Core):
         files.restore_progress(saved, self.state)
         if "best_keys" not in saved.arrays:
             return None
-        return Policy(self.sensors, self.actions, kernels, files.read_table(saved, "best", self.state.table))
+        return self._latest.with_data(files.read_table(saved, "best", self.state.table))
 
     def _use(self, table: Table) -> None:
         if table.grid is not self.state.table.grid:

@@ -1,7 +1,5 @@
 """The shared loops, compiled with this learner's routines."""
 
-from typing import Any
-
 import numpy as np
 
 from dynamatch.compiling import kernel, live_kernel
@@ -20,22 +18,9 @@ def turn(state: State, batch: loops.Batch, orders: int) -> bool:
 
 
 @kernel
-def practise(
-    state: State,
-    world: loops.World,
-    reset: Any,
-    step: Any,
-    observe: Any,
-    action: Any,
-    rng: Any,
-    batch: loops.Batch,
-    steps: int,
-    returns: np.ndarray,
-) -> tuple[int, int, bool]:
-    catch_up(reference(state), 0, batch.points[0])
-    return loops.practise(
-        decide, absorb, reference(state), world, reset, step, observe, action, rng, batch, steps, returns
-    )
+def practise(state: State, world: loops.World, steps: int, returns: np.ndarray) -> tuple[int, int, bool]:
+    catch_up(reference(state), 0, world.batch.points[0])
+    return loops.practise(decide, absorb, reference(state), reference(world), steps, returns)
 
 
 @live_kernel
@@ -44,17 +29,5 @@ def choose(table: Table, points: np.ndarray, choices: np.ndarray, limits: np.nda
 
 
 @live_kernel
-def play(
-    table: Table,
-    world: loops.World,
-    step: Any,
-    observe: Any,
-    action: Any,
-    rng: Any,
-    batch: loops.Batch,
-    steps: int,
-    time_constant: float,
-) -> bool:
-    return loops.play(
-        greedy, reference(table), world, step, observe, action, rng, batch, steps, time_constant
-    )
+def play(table: Table, world: loops.World, steps: int, time_constant: float) -> bool:
+    return loops.play(greedy, reference(table), reference(world), steps, time_constant)
