@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel, routine
+from dynamatch.compiling import routine
 from dynamatch.deploy.tree import FlatTree, Tree, flatten
 from dynamatch.learning.drivers import loops
 from dynamatch.references import reference
@@ -43,11 +43,11 @@ def greedy(walker: Walker, point: np.ndarray, choice: np.ndarray) -> float:
     return 0.0
 
 
-@live_kernel
+@loops.loop_kernel
 def choose(walker: Walker, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
     return loops.choose(greedy, walker, points, choices, limits)
 
 
-@live_kernel
+@loops.loop_kernel
 def play(walker: Walker, world: loops.World, steps: int, time_constant: float) -> bool:
     return loops.play(greedy, walker, reference(world), steps, time_constant)

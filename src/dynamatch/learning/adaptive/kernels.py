@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel, live_kernel, routine
+from dynamatch.compiling import routine
 from dynamatch.learning.adaptive.experience import absorb
 from dynamatch.learning.adaptive.exploration import decide
 from dynamatch.learning.adaptive.state import State
@@ -14,7 +14,7 @@ from dynamatch.learning.drivers.addresses import call_turn
 from dynamatch.references import reference
 
 
-@live_kernel
+@loops.loop_kernel
 def turn(state: State, batch: loops.Batch, orders: int) -> bool:
     return loops.turn(decide, absorb, reference(state), batch, orders)
 
@@ -39,17 +39,17 @@ def _absorb_remotely(
     call_turn(remote.turn, remote.state, remote.batch, loops.ABSORB)
 
 
-@kernel
+@loops.long_kernel
 def practise(state: State, world: loops.World, steps: int, returns: np.ndarray) -> tuple[int, int, bool]:
     remote = reference(_Remote(world.turn, state, world.batch))
     return loops.practise(_decide_remotely, _absorb_remotely, remote, reference(world), steps, returns)
 
 
-@live_kernel
+@loops.loop_kernel
 def choose(values: Values, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
     return loops.choose(greedy, reference(values), points, choices, limits)
 
 
-@live_kernel
+@loops.loop_kernel
 def play(values: Values, world: loops.World, steps: int, time_constant: float) -> bool:
     return loops.play(greedy, reference(values), reference(world), steps, time_constant)

@@ -7,12 +7,12 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from dynamatch.compiling import live_kernel, specialised
+from dynamatch.compiling import specialised
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.addresses import function_address, generator_addresses
 from dynamatch.learning.drivers.checks import explain
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode
-from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, new_batch
+from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, loop_kernel, new_batch
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
@@ -31,7 +31,7 @@ def runs_compiled(env: gymnasium.Env) -> bool:
     )
 
 
-@live_kernel
+@loop_kernel
 def _begin_episode(world: World) -> bool:
     return begin_episode(reference(world))
 

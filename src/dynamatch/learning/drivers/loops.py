@@ -10,13 +10,15 @@ A stream is one env's sequence of steps.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from numba import types
 from numba.extending import overload
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.compiling import cached, inlined, routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
 from dynamatch.learning.drivers.addresses import NO_FUNCTION, call_observe, call_reset, call_step
 from dynamatch.learning.sensors import MAX_MAGNITUDE
@@ -52,6 +54,18 @@ class World(NamedTuple):
     episode: np.ndarray  # (1,) EPISODE
     max_steps: int
     turn: int = NO_FUNCTION  # The `turn` kernel of the learner that practises here.
+
+
+def loop_kernel(function: Any, nogil: bool = False) -> Any:
+    """A kernel that runs one of these loops. It cannot allocate, and so borrows its arrays without counting.
+
+    Counting references to dozens of arrays would cost more than a decision does. Unless the loop is long,
+    it keeps the GIL, since winning that back can take milliseconds.
+    """
+    return cached(numba.njit(function, nogil=nogil, _nrt=False, error_model="numpy", no_cfunc_wrapper=True))
+
+
+long_kernel = partial(loop_kernel, nogil=True)
 
 
 def new_batch(streams: int, heads: int, limits: np.ndarray) -> Batch:

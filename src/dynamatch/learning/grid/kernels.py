@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from dynamatch.compiling import kernel, live_kernel
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.grid.method import State, absorb, catch_up, decide
 from dynamatch.learning.grid.table import Table, greedy
 from dynamatch.references import reference
 
 
-@live_kernel
+@loops.loop_kernel
 def turn(state: State, batch: loops.Batch, orders: int) -> bool:
     for stream in range(len(batch.points)):
         if loops.readable(batch.points[stream], batch.limits):
@@ -17,17 +16,17 @@ def turn(state: State, batch: loops.Batch, orders: int) -> bool:
     return loops.turn(decide, absorb, reference(state), batch, orders)
 
 
-@kernel
+@loops.long_kernel
 def practise(state: State, world: loops.World, steps: int, returns: np.ndarray) -> tuple[int, int, bool]:
     catch_up(reference(state), 0, world.batch.points[0])
     return loops.practise(decide, absorb, reference(state), reference(world), steps, returns)
 
 
-@live_kernel
+@loops.loop_kernel
 def choose(table: Table, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
     return loops.choose(greedy, reference(table), points, choices, limits)
 
 
-@live_kernel
+@loops.loop_kernel
 def play(table: Table, world: loops.World, steps: int, time_constant: float) -> bool:
     return loops.play(greedy, reference(table), reference(world), steps, time_constant)
