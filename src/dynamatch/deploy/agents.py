@@ -1,5 +1,6 @@
 """What distilling and reports ask of an agent, whichever way it holds its values."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +11,16 @@ from dynamatch.learning.adaptive.core import AdaptiveCore
 from dynamatch.learning.grid.table import Table
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.policy import Policy
+
+
+def warn_of_baseline(agent: object) -> None:
+    """Say so if what is about to be deployed is not what `act` does."""
+    if getattr(agent, "follows_baseline", False):
+        warnings.warn(
+            "this agent still acts by its baseline, which cannot be deployed, and its own policy may be much "
+            "worse: let it learn until agent.follows_baseline is False",
+            stacklevel=3,
+        )
 
 
 def scorer(policy: Policy) -> Callable[[np.ndarray], np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.deploy.agents import experience
+from dynamatch.deploy.agents import experience, warn_of_baseline
 from dynamatch.deploy.search import strategy
 from dynamatch.deploy.search.arena import DUEL_EPISODES, Arena
 from dynamatch.deploy.search.imitation import Pupil
@@ -48,6 +48,7 @@ def distill(
     """
     if not isinstance(agent, Learner):
         raise InputError(f"distill needs an Agent or a GridAgent, got {agent!r}")
+    warn_of_baseline(agent)
     leaves = None if leaves is None else whole_number("leaves", leaves, most=MAX_LEAVES)
     steps = None if steps is None else whole_number("steps", steps, most=2**53)
     sensors = agent.policy.sensors

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from dynamatch.deploy.agents import warn_of_baseline
 from dynamatch.deploy.small_tree import SmallTree, checked_names
 from dynamatch.deploy.source import c, python, rules
 from dynamatch.deploy.source.controller import controller_of
@@ -30,6 +31,7 @@ def export(
             "the name must be up to 200 ASCII letters, digits and underscores, and not start with a digit; "
             f"got {name!r}"
         )
+    warn_of_baseline(controller)
     own = controller.feature_names
     names = own if feature_names is None else checked_names(feature_names, len(own))
     return _WRITERS[to](controller_of(controller, name, names))

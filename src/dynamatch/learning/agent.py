@@ -10,6 +10,7 @@ from dynamatch.errors import InputError, finite_number, positive_number, whole_n
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.adaptive.core import AdaptiveCore
 from dynamatch.learning.adaptive.table import suits_a_table
+from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.environments import as_name, driving
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.sensors import Sensors
@@ -46,10 +47,6 @@ class Agent(Learner):
         max_hold: int | None = None,
         levels: Any = None,
     ) -> None:
-        if baseline is not None and not callable(baseline):
-            raise InputError(
-                f"baseline must be a function from an observation to an action, got {baseline!r}"
-            )
         if exploration is None:
             exploration = _GUIDED_EXPLORATION if baseline else _EXPLORATION
         options = (
@@ -64,13 +61,25 @@ class Agent(Learner):
             sensors, Actions(action_space, levels), random_state(seed), suits_a_table(sensors)
         )
         core.configure(*options, guided=baseline is not None)
-        core.baseline, core.any_level = baseline, any_level
+        if baseline is not None:
+            core.baseline = Baseline(sensors, core.actions, _checked_baseline(baseline), any_level)
         super().__init__(core)
 
     def act(self, observation: Any) -> Any:
         """The best action that it knows. This changes nothing."""
-        action = self.policy.act(observation)
-        return self.core.advice(observation)[0] if self.follows_baseline else action
+        action, baseline = self.policy.act(observation), self.core.baseline
+        return baseline.action(observation) if baseline and self.follows_baseline else action
+
+    @property
+    def baseline(self) -> Callable[[Any], Any] | None:
+        """The function that it started from. A file cannot hold one, so set this again after `dm.load`."""
+        return self.core.baseline.function if self.core.baseline else None
+
+    @baseline.setter
+    def baseline(self, function: Callable[[Any], Any]) -> None:
+        core, function = self.core, _checked_baseline(function)
+        core.baseline = core.baseline or Baseline(core.sensors, core.actions, None, any_level=False)
+        core.baseline.function = function
 
     @property
     def follows_baseline(self) -> bool:
@@ -90,6 +99,12 @@ class Agent(Learner):
         tabular = bool(saved.fields["tabular"])
         storage.require(not tabular or (sensors.high - sensors.low < 2**52).all(), "its table has no bounds")
         return AdaptiveCore(sensors, actions, random_state(0), tabular)
+
+
+def _checked_baseline(function: Any) -> Callable[[Any], Any]:
+    if not callable(function):
+        raise InputError(f"baseline must be a function from an observation to an action, got {function!r}")
+    return function
 
 
 def learn(

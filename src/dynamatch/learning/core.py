@@ -1,7 +1,6 @@
 """What drivers and training need from a learner, whichever way it holds its values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from dynamatch.compiling import specialised
 from dynamatch.learning.actions import Actions
+from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.drivers.addresses import function_address
 from dynamatch.learning.drivers.checks import explain
@@ -20,8 +20,7 @@ from dynamatch.storage import Saved
 class Core(ABC):
     """A `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
 
-    baseline: Callable[[Any], Any] | None = None
-    any_level = False  # Whether the baseline's actions may be applied as they are, between levels.
+    baseline: Baseline | None = None
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
         self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
@@ -37,14 +36,6 @@ class Core(ABC):
         """Room for one step of each stream."""
         return loops.new_batch(streams, self.actions.size, self.sensors.limits)
 
-    def advice(self, observation: Any) -> tuple[Any, list[int]]:
-        """The baseline's action as it is to be applied, and the choice that it counts as."""
-        assert self.baseline
-        action = self.baseline(observation)
-        choice = self.actions.choice(action)
-        applied = self.actions.member(action) if self.any_level else self.actions.action(np.array(choice))
-        return applied, choice
-
     def draw_seed(self) -> int:
         """A seed for an env, from the learner's own random state, so that a loaded agent draws the same."""
         words = np.random.SeedSequence(int(self.state.random[0])).generate_state(2, np.uint64)
@@ -52,8 +43,13 @@ class Core(ABC):
         return int(words[1]) % 2**30
 
     @property
-    def guided(self) -> bool:
-        """Whether `baseline` is to be asked for its action at each step."""
+    def guide(self) -> Baseline | None:
+        """The baseline, while it is to be asked for its action at each step."""
+        return None
+
+    @property
+    def driven(self) -> bool:
+        """Whether the baseline still takes every decision that is not exploration."""
         return False
 
     @property

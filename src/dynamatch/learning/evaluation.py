@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,38 +17,54 @@ MAX_EPISODES = 10_000_000
 _LONGEST_UNDECLARED = 100_000
 
 
+class Prior(NamedTuple):
+    """What other episodes suggest of a policy that has played few of its own. It counts as one more."""
+
+    mean: float
+    deviation: float
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """The undiscounted sums of some episodes, of which `cut_off` were stopped before the env ended them."""
 
     returns: np.ndarray
     cut_off: int = 0
+    prior: Prior | None = None
 
     @classmethod
-    def of(cls, episodes: list[Episode]) -> "Evaluation":
+    def of(cls, episodes: list[Episode], prior: Prior | None = None) -> "Evaluation":
         """Sum up played episodes."""
-        return cls(np.array([each.total for each in episodes]), sum(not each.ended for each in episodes))
+        returns = np.array([each.total for each in episodes])
+        return cls(returns, sum(not each.ended for each in episodes), prior)
 
     @property
     def episodes(self) -> int:
         """How many there were."""
         return len(self.returns)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         """The mean return."""
+        if self.prior:
+            return (float(self.returns.sum()) + self.prior.mean) / (self.episodes + 1)
         return float(self.returns.mean())
 
-    @property
+    @cached_property
     def stderr(self) -> float:
         """The standard error of the mean; infinite for one episode, which says nothing about the spread."""
-        return float(self.returns.std(ddof=1)) / math.sqrt(self.episodes) if self.episodes > 1 else math.inf
+        count = self.episodes
+        if self.prior:
+            return math.hypot(math.sqrt(count * self.returns.var()), self.prior.deviation) / count
+        return float(self.returns.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
 
     def __repr__(self) -> str:
-        if self.episodes == 1:
-            text = f"{self.mean:.5g} in one episode"
+        episodes = "one episode" if self.episodes == 1 else f"{self.episodes:,} episodes"
+        interval = f"{self.mean:.5g} +/- {float(f'{self.stderr:.2g}'):g}"
+        if self.prior:
+            text = f"{interval}, a rough estimate from {episodes}"
         else:
-            text = f"{self.mean:.5g} +/- {self.stderr:.2g} over {self.episodes:,} episodes"
+            text = f"{self.mean:.5g} in {episodes}" if self.episodes == 1 else f"{interval} over {episodes}"
         return text + (f" ({self.cut_off:,} cut off)" if self.cut_off else "")
 
 

@@ -16,7 +16,7 @@ from dynamatch.learning.drivers.driver import Driver
 from dynamatch.learning.drivers.loops import ABSORB
 from dynamatch.learning.drivers.stream import Stream
 from dynamatch.learning.environments import EnvName, as_name, driving
-from dynamatch.learning.evaluation import Evaluation
+from dynamatch.learning.evaluation import Evaluation, Prior
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
 from dynamatch.learning.training import Best, Progress, Run, Trainer
@@ -41,7 +41,7 @@ class Learner(ABC):
         self.run: Run | None = None
         self._stream = Stream(core)
         self._latest = core.policy(frozen=False)
-        self._keep(None)
+        self.best: Best | None = None
 
     def act(self, observation: Any) -> Any:
         """The best action that it knows. This changes nothing."""
@@ -73,8 +73,7 @@ class Learner(ABC):
         stream.set_outcome(reward, duration, terminated, truncated)
         core.reserve(1)
         stream.turn(ABSORB)
-        if self._best:
-            self._keep(None)  # It cannot judge policies here, so it follows what it learns.
+        self.best = None  # It cannot judge policies here, so it follows what it learns.
 
     def learn(
         self,
@@ -96,7 +95,7 @@ class Learner(ABC):
 
     def save(self, path: storage.PathLike) -> None:
         """Write all that is needed to act and to carry on, atomically. `dm.load` reads it."""
-        core, best = self.core, self._best
+        core, best = self.core, self.best
         fields = {
             "sensors": core.sensors.description,
             "actions": core.actions.description,
@@ -104,9 +103,11 @@ class Learner(ABC):
             "best": best and {"judged_at": best.judged_at, "cut_off": best.evidence.cut_off},
             **self._fields(),
         }
-        arrays = core.arrays(best.policy if best else None) | (
-            {"evidence": best.evidence.returns} if best else {}
-        )
+        arrays = core.arrays(best.policy if best else None)
+        if best:
+            arrays["evidence"] = best.evidence.returns
+            if best.evidence.prior:
+                arrays["evidence_prior"] = np.array(best.evidence.prior)
         storage.write(path, storage.Saved(self.kind, fields, arrays))
 
     @classmethod
@@ -122,14 +123,22 @@ class Learner(ABC):
         if policy:
             returns = saved.array("evidence", np.float64, (None,))
             storage.require(len(returns), "its best policy has no evidence")
-            evidence = Evaluation(returns, int(fields["best"]["cut_off"]))
-            agent._keep(Best(policy, evidence, int(fields["best"]["judged_at"])))
+            prior = None
+            if "evidence_prior" in saved.arrays:
+                prior = Prior(*saved.array("evidence_prior", np.float64, (2,)).tolist())
+            evidence = Evaluation(returns, int(fields["best"]["cut_off"]), prior)
+            agent.best = Best(policy, evidence, int(fields["best"]["judged_at"]))
         return agent
+
+    @property
+    def policy(self) -> Policy:
+        """The best policy or, if none has been judged, the latest."""
+        return self.best.policy if self.best else self._latest
 
     @property
     def evidence(self) -> Evaluation | None:
         """The episodes that its policy has played, which say how sure it is. None if there were none."""
-        return self._best.evidence if self._best else None
+        return self.best.evidence if self.best else None
 
     @property
     def steps(self) -> int:
@@ -165,10 +174,6 @@ class Learner(ABC):
     def _blank_core(cls, sensors: Sensors, actions: Actions, saved: storage.Saved) -> Core:
         """A core of the shape that a file's arrays fit."""
 
-    def _keep(self, best: Best | None) -> None:
-        self._best = best
-        self.policy: Policy = best.policy if best else self._latest
-
     def _learn(
         self,
         driver: Driver,
@@ -198,7 +203,7 @@ class Learner(ABC):
             if progress:
                 progress(now)
 
-        trainer = Trainer(self.core, driver, self._best, self._keep, report)
+        trainer = Trainer(self, driver, report)
         self.run = trainer.run
         try:
             trainer.train(steps, target)

@@ -1,13 +1,13 @@
 """Choosing among policies, and verifying one against a target, with few episodes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dynamatch.learning.drivers.driver import Driver, Episode
-from dynamatch.learning.evaluation import Evaluation
+from dynamatch.learning.evaluation import Evaluation, Prior
 from dynamatch.learning.policy import Policy
 
 _LEAST_TO_VERIFY = 20  # Episodes. Fewer would miss a policy that fails one time in ten.
@@ -15,6 +15,7 @@ _CHEAP_STEPS = 8000  # Within this many, play twice as many episodes, to meet th
 _MOST_TO_VERIFY = 400
 _CONFIDENCE = 2.5  # Standard errors. It is high because the test is repeated until it passes.
 _ENOUGH_EPISODES = 200  # For one candidate in a race.
+_DOUBTED_GAIN = 1 / 3  # Of a policy's lead over practice, which counts as spread while its episodes are few.
 _RACING_SHARE = 0.9  # The rest of the steps go to the winner alone.
 
 
@@ -91,6 +92,19 @@ def lead(first: Candidate, second: Candidate) -> Evaluation:
     """How much more the first earned than the second, episode by episode, which cancels much luck."""
     count = min(len(first.episodes), len(second.episodes))
     return Evaluation(first.returns(count) - second.returns(count))
+
+
+def evidence_for(winner: Candidate, field: list[Candidate], practice: Sequence[float]) -> Evaluation:
+    """A winner's episodes. If they are few, it may have won by luck, and they may miss its failures.
+
+    So the mean leans towards that of the whole `field`, and the spread towards that of recent `practice`.
+    """
+    everyone = np.concatenate([each.returns() for each in field])
+    if len(winner.episodes) >= _LEAST_TO_VERIFY or len(everyone) + len(practice) == 1:
+        return Evaluation.of(winner.episodes)
+    others = np.array(practice) if practice else everyone
+    deviation = math.hypot(others.std(), _DOUBTED_GAIN * (winner.returns().mean() - others.mean()))
+    return Evaluation.of(winner.episodes, Prior(float(everyone.mean()), deviation))
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -9,6 +9,7 @@ from dynamatch.learning.adaptive.holding import PROBES
 from dynamatch.learning.adaptive.recipe import TABLE, Recipe
 from dynamatch.learning.adaptive.state import MEMORY, State, new_state, new_streams
 from dynamatch.learning.adaptive.values import Values, new_values
+from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.core import Core
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
@@ -51,12 +52,11 @@ class AdaptiveCore(Core):
         self.state.recipe["replay"] = max(_LEAST_REPLAY, effort * self._recipe.replay)
 
     @property
-    def guided(self) -> bool:
-        return self.baseline is not None and self.status["guidance"] > 0.0
+    def guide(self) -> Baseline | None:
+        return self.baseline if self.baseline and self.status["guidance"] > 0.0 else None
 
     @property
     def driven(self) -> bool:
-        """Whether the baseline still takes every decision that is not exploration."""
         return self.baseline is not None and self.status["guidance"] >= LAST_DRIVEN
 
     @property
@@ -87,10 +87,12 @@ class AdaptiveCore(Core):
         return self._latest.with_data(self._values(*copies))
 
     def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
-        return files.state_arrays(self.state) | (files.value_arrays("best", best.data) if best else {})
+        arrays = files.state_arrays(self.state) | (self.guide.arrays() if self.guide else {})
+        return arrays | (files.value_arrays("best", best.data) if best else {})
 
     def restore(self, saved: Saved) -> Policy | None:
         files.restore_state(saved, self.state)
+        self.baseline = Baseline.restore(saved, self.sensors, self.actions)
         if "best_nodes" not in saved.arrays:
             return None
         return self._latest.with_data(self._values(*files.read_values(saved, "best", self.state)))

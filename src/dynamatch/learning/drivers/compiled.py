@@ -59,7 +59,7 @@ class CompiledDriver(SingleDriver):
 
     def practise(self, core: Core, steps: int, episodes: int = _EPISODES_AT_ONCE) -> list[float]:
         """The compiled loop also stops once this many episodes have ended."""
-        if core.guided:
+        if core.guide:
             return super().practise(core, min(steps, SingleDriver.chunk))
         if self._seed is not None or not self._compiled_episode:
             self._begin(core, core.draw_seed() if self._seed is None else self._seed)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dynamatch.learning.core import Core
 
 NO_LIMIT_CUTOFF = 10_000  # Steps after which an episode is ended, if the env declares no limit.
+FULL_EFFORT_ENVS = 16  # A vector env with more than this gets less replay for each step.
 _SMALL_BUDGET = 300_000
 
 

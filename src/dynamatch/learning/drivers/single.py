@@ -36,7 +36,7 @@ class SingleDriver(Driver):
 
     def practise(self, core: Core, steps: int) -> list[float]:
         stream = self._stream = self._stream or Stream(core)
-        cutoff, guided, totals = self.limit or NO_LIMIT_CUTOFF * core.hold, core.guided, []
+        cutoff, guided, totals = self.limit or NO_LIMIT_CUTOFF * core.hold, core.guide, []
         for _ in range(steps):
             if self._action is None or self._seed is not None:
                 self._action = stream.explore(self.env.reset(seed=self._seed)[0])

@@ -33,11 +33,11 @@ class Stream:
         """The action to try."""
         core = self._core
         self.point[:] = core.sensors.point(observation)
-        if not core.guided:
+        if not (guide := core.guide):
             self.turn(DECIDE)
             return core.actions.action(self.choice)
         core.sensors.check(self.point)
-        action, advised = core.advice(observation)
+        action, advised = guide.advise(observation, self.point)
         self.choice[:] = advised
         self.turn(DECIDE | ADVISED)
         return action if self.choice.tolist() == advised else core.actions.action(self.choice)

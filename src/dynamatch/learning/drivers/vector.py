@@ -8,14 +8,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.checks import check_outcomes
-from dynamatch.learning.drivers.driver import Driver, Episode
+from dynamatch.learning.drivers.driver import FULL_EFFORT_ENVS, Driver, Episode
 from dynamatch.learning.drivers.loops import ABSORB, ADVISED, DECIDE, Batch, new_batch
 from dynamatch.learning.drivers.single import declared_limit
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
 
 _MAX_ENVS = 8192
-_FULL_EFFORT_ENVS = 16
 _MOST_SCORED = 50  # Envs whose episodes count in one evaluation. More would add time, and little certainty.
 
 
@@ -35,7 +34,7 @@ class VectorDriver(Driver):
         self._resetting = np.zeros(self.width, bool)  # The envs whose next step is only a reset.
 
     def effort(self, budget: int | None) -> float:
-        return self._affordable_effort(_FULL_EFFORT_ENVS / self.width, budget)
+        return self._affordable_effort(FULL_EFFORT_ENVS / self.width, budget)
 
     def practise(self, core: Core, steps: int) -> list[float]:
         if self._seed is not None:
@@ -43,10 +42,11 @@ class VectorDriver(Driver):
             self._seed = None
         batch, totals = self._batch, []
         for _ in range(steps // self.width):
-            if guided := core.guided:
+            if guide := core.guide:
+                core.sensors.check(batch.points)
                 for point, choice in zip(batch.points, batch.choices, strict=True):
-                    choice[:] = core.advice(core.sensors.observation(point))[1]
-            core.turn(batch, DECIDE | ADVISED if guided else DECIDE)
+                    choice[:] = guide.advise(core.sensors.observation(point), point)[1]
+            core.turn(batch, DECIDE | ADVISED if guide else DECIDE)
             points, ended = self._step(core.sensors, core.actions.batch(batch.choices))
             core.turn(batch, ABSORB)
             batch.points[:] = points

@@ -83,7 +83,7 @@ class GridAgent(Learner):
         )
         self.core.refine(box.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), bool(inherit))
         if not inherit:
-            self._keep(None)
+            self.best = None
 
     def _fields(self) -> dict[str, Any]:
         return {}
