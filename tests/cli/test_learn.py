@@ -25,6 +25,19 @@ class Rig(gymnasium.Wrapper):
         if self.signal_at and self.taken == self.signal_at[1]:
             os.kill(os.getpid(), self.signal_at[0])
         return super().step(action)
+
+class Chatty(Rig):
+    def reset(self, **options):
+        print("homing")
+        return super().reset(**options)
+
+class Outdated(Rig):
+    def step(self, action):
+        return super().step(action)[:4]
+
+class Unplugged(Rig):
+    def step(self, action):
+        raise OSError(5, "the port has gone")
 """
 
 
@@ -94,6 +107,10 @@ def test_an_interruption_saves(number):
         ("learn CartPole-v1 -o nowhere/agent.npz", "create the folder"),
         ("learn rig.py:Missing", "defines no 'Missing'"),
         ("learn rig.py:Rig --env-arg signal_at=1", "the env raised TypeError"),
+        ("learn rig.py:Unplugged", "the env raised OSError"),
+        ("learn rig.py:Outdated", "terminated, truncated, info"),
+        ("learn CartPole-v1 --steps 2.5", "not a whole number"),
+        ("learn CartPole-v1 --report CartPole-v1.npz", "would destroy"),
         ("evaluate rig.py", "not a dynamatch file"),
         ("evaluate absent.npz", "does not exist"),
     ],
@@ -103,6 +120,38 @@ def test_a_mistake_exits_with_2_and_leaves_no_file(line, cause):
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
     assert not [name for name in os.listdir() if name.endswith(".npz")]
+
+
+def test_json_is_all_that_reaches_standard_output():
+    result = run("learn rig.py:Chatty --steps 1e2 --json")
+    assert json.loads(result.stdout)["steps"] == 100
+    assert "homing" in result.stderr
+
+
+def test_an_interruption_inside_llvm_is_not_swallowed():
+    program = (
+        "import ctypes, signal, time\n"
+        "from dynamatch.cli.interrupts import interruptible\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "callback = eval('lambda: raise_signal(2)', vars(signal) | {'__name__': 'llvmlite.binding.engine'})\n"
+        "with interruptible(): ctypes.CFUNCTYPE(None)(callback)(); [time.sleep(0.01) for _ in range(300)]"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == -signal.SIGINT
+
+
+def test_with_nowhere_to_keep_compiled_code_it_says_so_and_works(tmp_path):
+    """Nothing can be made below a file, even by root. Numba's other places are as read-only as an install."""
+    agent = dm.learn("CartPole-v1", steps=100)
+    dm.distill(agent, "CartPole-v1", leaves=1, steps=100).save("small.npz")
+    program = (
+        "from numba.core import caching\n"
+        "caching.CacheImpl._locator_classes = [caching.UserProvidedCacheLocator]\n"
+        "from dynamatch.cli import main; main('evaluate small.npz --episodes 2 --json'.split())"
+    )
+    unwritable = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "rig.py" / "cache")}
+    result = subprocess.run([sys.executable, "-c", program], env=unwritable, capture_output=True, text=True)
+    assert json.loads(result.stdout)["episodes"] == 2
+    assert "Compiling for this machine. To do so only once" in result.stderr
 
 
 def test_help_imports_no_numba():

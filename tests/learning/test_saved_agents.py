@@ -51,6 +51,11 @@ def test_an_own_loop_can_be_saved_at_any_step(tmp_path):
     assert contents(copy, tmp_path) == contents(agent, tmp_path)
 
 
+def test_episodes_of_one_step_can_be_saved(tmp_path):
+    agent = dm.learn(Homing(limit=1), steps=1000)
+    assert repr(reloaded(agent, tmp_path)) == repr(agent)
+
+
 def test_a_file_that_names_a_module_imports_nothing(tmp_path):
     dm.learn("CartPole-v1", steps=10).save(tmp_path / "agent")
     saved = storage.read(tmp_path / "agent")

@@ -71,7 +71,7 @@ def test_a_box_action_counts_as_its_nearest_level():
         (spaces.Box(-1, 1, (1,)), [0, np.nan], "finite"),
         (spaces.Discrete(10**12), None, "1,024"),
         (spaces.Box(-1, 1, (900,)), None, "1,024"),
-        (spaces.Text(5), None, "not a Box"),
+        (spaces.Text(5), None, "must be a Box"),
     ],
 )
 def test_impossible_actions_are_refused(space, levels, cause):

@@ -117,3 +117,9 @@ def test_an_agent_that_does_not_fit_is_refused(other):
         agent.learn(other, steps=10)
     with pytest.raises(dm.InputError, match="does not fit"):
         dm.evaluate(agent, other)
+
+
+def test_raw_counts_are_learned_as_a_measurement_and_not_as_labels():
+    counts = spaces.Box(0, 4095, (1,), np.uint16)
+    env = wrappers.TransformObservation(Homing(), lambda x: (2047 + 1000 * x).astype(np.uint16), counts)
+    assert dm.evaluate(dm.learn(env, steps=4000), env, episodes=30).mean > -5

@@ -11,18 +11,32 @@ from typing import Any
 
 import click
 
+from dynamatch.cli.interrupts import interruptible
 from dynamatch.errors import InputError
 
 _COMMANDS = ("learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
 _PACKAGE = Path(__file__).parent.parent
 _ENV_CALLERS = ("single.py", "vector.py", "compiled.py", "environments.py", "simulator.py")
+_INTERFACE = (
+    "An env needs an observation_space and an action_space, reset(seed=...) must return (observation, info), "
+    "and step(action) must return (observation, reward, terminated, truncated, info), with info a dict."
+)
 
 
-def _frames_in_env(error: Exception) -> list[traceback.FrameSummary]:
-    """Where an error arose, if that was in the user's env and not in this package."""
+def _explained(error: Exception) -> str | None:
+    """The message for an error that comes from the user's input, env or disk, and not from this package."""
     frames = traceback.extract_tb(error.__traceback__)
     last = max(index for index, frame in enumerate(frames) if Path(frame.filename).is_relative_to(_PACKAGE))
-    return (frames[last + 1 :] or frames[last:]) if Path(frames[last].filename).name in _ENV_CALLERS else []
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, InputError):
+        return f"Error: {error}"
+    if Path(frames[last].filename).name in _ENV_CALLERS:
+        if theirs := frames[last + 1 :]:
+            return f"{''.join(traceback.format_list(theirs[-3:]))}Error: the env raised {cause}"
+        return f"Error: the env failed with {cause}\n{_INTERFACE}"
+    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):  # Click handles that one.
+        return f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
+    return None
 
 
 class _Commands(click.Group):
@@ -34,23 +48,14 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except InputError as error:
-            message, status = f"Error: {error}", 2
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            message, status = (
-                f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}",
-                2,
-            )
+            with interruptible():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             message, status = "Interrupted.", 130
         except Exception as error:
-            if not (frames := _frames_in_env(error)):
+            if not (explained := _explained(error)):
                 raise
-            places = "".join(traceback.format_list(frames[-3:]))
-            message, status = f"{places}Error: the env raised {type(error).__name__}: {error}", 2
+            message, status = explained, 2
         click.echo(message, err=True)
         sys.exit(status)
 

@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,34 @@ from dynamatch.storage import is_device
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+_NO_CACHE = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write to."
+_RESULTS = "dynamatch.results"  # The key of the real standard output, while JSON has it to itself.
+
+
+def _reserve_output(context: click.Context, parameter: click.Parameter, as_json: bool) -> bool:
+    """Whatever else is printed, as by the user's env, goes to standard error."""
+    if as_json:
+        context.meta[_RESULTS] = sys.stdout
+        context.find_root().with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_reserve_output, help="Print the result as one JSON object."
+)
+
+
+class Count(click.IntRange):
+    """A whole number of at least 1, which may be written as 1e6."""
+
+    def __init__(self) -> None:
+        super().__init__(min=1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        number = click.FLOAT.convert(value, param, ctx)
+        if not number.is_integer():
+            self.fail(f"{value!r} is not a whole number.", param, ctx)
+        return super().convert(int(number), param, ctx)
 
 
 class OutputFile(click.Path):
@@ -34,7 +62,8 @@ class OutputFile(click.Path):
 
 def print_result(as_json: bool, result: Mapping[str, Any], text: str) -> None:
     """Print `result` as strict JSON, in which a number that is not finite is null, or else print `text`."""
-    click.echo(json.dumps(_finite(result)) if as_json else text)
+    output = click.get_current_context().meta.get(_RESULTS)
+    click.echo(json.dumps(_finite(result)) if as_json else text, output)
 
 
 def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":
@@ -46,22 +75,30 @@ def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":
 
 
 def announce_compiling() -> None:
-    """From now on, say so once if Numba has to compile the library, which it does on a first run only."""
+    """Until the command ends, say so once if Numba has to compile the library, as it does on a first run."""
     from numba.core import event
     from tqdm import tqdm
 
     class Announcer(event.Listener):
-        said = False
+        said, depth = False, 0
 
         def on_start(self, compilation: event.Event) -> None:
-            if not self.said and compilation.data["dispatcher"].stats.cache_path:
+            dispatcher, self.depth = compilation.data["dispatcher"], self.depth + 1
+            if not self.said and self.depth == 1 and dispatcher.py_func.__module__.startswith("dynamatch."):
                 self.said = True
-                tqdm.write("Compiling for this machine. Later runs start at once.", file=sys.stderr)
+                outlook = "Later runs start at once." if dispatcher.stats.cache_path else _NO_CACHE
+                tqdm.write(f"Compiling for this machine. {outlook}", file=sys.stderr)
 
         def on_end(self, compilation: event.Event) -> None:
-            """Required by Numba's interface."""
+            self.depth -= 1
 
-    event.register("numba:compile", Announcer())
+    click.get_current_context().with_resource(event.install_listener("numba:compile", Announcer()))
+
+
+def check_distinct(file: Path | None, output: Path | None) -> None:
+    """Refuse to write something else over a controller's file."""
+    if file and output and output.resolve() == file.resolve():
+        raise InputError(f"writing to {output} would destroy the controller in it: choose another name")
 
 
 def _finite(value: Any) -> Any:

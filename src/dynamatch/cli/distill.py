@@ -5,24 +5,28 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.console import (
+    Count,
+    OutputFile,
+    announce_compiling,
+    check_distinct,
+    json_option,
+    print_result,
+    progress_bar,
+)
 from dynamatch.cli.environment import choose_env, env_arg_option, env_option, load_controller
-from dynamatch.cli.export import check_distinct, names_option
+from dynamatch.cli.export import names_option
 from dynamatch.errors import InputError
 
 
 @click.command("distill")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--leaves", type=click.IntRange(min=1), help="The most rules.  [default: the fewest that keep the return]"
-)
+@click.option("--leaves", type=Count(), help="The most rules.  [default: the fewest that keep the return]")
 @click.option("-o", "--output", type=OutputFile(), required=True, help="Where to save the tree.")
 @env_option
 @click.option("--offline", is_flag=True, help="Use no env: imitate the agent on its stored experience.")
-@click.option("--steps", type=click.IntRange(min=1), help="The most env steps to take, evaluation included.")
-@click.option(
-    "--terms", type=click.IntRange(min=1), default=4, show_default=True, help="The most sensors in one test."
-)
+@click.option("--steps", type=Count(), help="The most env steps to take, evaluation included.")
+@click.option("--terms", type=Count(), default=4, show_default=True, help="The most sensors in one test.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @names_option
 @env_arg_option

@@ -5,19 +5,23 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.cli.console import (
+    Count,
+    OutputFile,
+    announce_compiling,
+    check_distinct,
+    json_option,
+    print_result,
+)
 from dynamatch.cli.environment import choose_env, env_arg_option, env_option, load_controller
-from dynamatch.cli.export import check_distinct
 
 
 @click.command("evaluate")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @env_option
-@click.option("--episodes", type=click.IntRange(min=1), default=100, show_default=True)
+@click.option("--episodes", type=Count(), default=100, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option(
-    "--max-steps", type=click.IntRange(min=1), help="Cut episodes off here.  [default: the env's limit]"
-)
+@click.option("--max-steps", type=Count(), help="Cut episodes off here.  [default: the env's limit]")
 @click.option("--gif", type=OutputFile(), help="Record the first episode in this file.")
 @env_arg_option
 @json_option

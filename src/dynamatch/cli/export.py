@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.cli.console import OutputFile, announce_compiling, check_distinct, json_option, print_result
 from dynamatch.cli.environment import load_controller
-from dynamatch.errors import InputError
 
 names_option = click.option(
     "--feature-names",
@@ -16,12 +15,6 @@ names_option = click.option(
     ),
     help="What to call the sensors, in order.",
 )
-
-
-def check_distinct(file: Path | None, output: Path | None) -> None:
-    """Refuse to write something else over a controller's file."""
-    if file and output and output.resolve() == file.resolve():
-        raise InputError(f"writing to {output} would destroy the controller in it: choose another name")
 
 
 @click.command("export")

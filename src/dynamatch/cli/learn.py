@@ -4,15 +4,21 @@ import contextlib
 import itertools
 import math
 import re
-import signal
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.console import (
+    Count,
+    OutputFile,
+    announce_compiling,
+    check_distinct,
+    json_option,
+    print_result,
+    progress_bar,
+)
 from dynamatch.cli.environment import choose_env, env_arg_option, load_controller, parse_value
-from dynamatch.cli.export import check_distinct
 from dynamatch.errors import InputError
 
 _STOPS = {
@@ -24,7 +30,7 @@ _STOPS = {
 
 @click.command("learn")
 @click.argument("env")
-@click.option("--steps", type=click.IntRange(min=1), help="The most env steps to take, evaluation included.")
+@click.option("--steps", type=Count(), help="The most env steps to take, evaluation included.")
 @click.option("--target", type=float, help="Stop once this mean return is verified.")
 @click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same result.  [default: 0]")
 @click.option("-o", "--output", type=OutputFile(), help="Where to save.  [default: a name that is not taken]")
@@ -60,16 +66,15 @@ def command(
     """
     from dynamatch.learning.agent import learn
 
-    for kept in (output, resume):
-        check_distinct(kept, report)
+    check_distinct(resume, report)
     announce_compiling()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A job scheduler's warning saves too.
     options = {name: value for name, value in options.items() if value is not None}
     resumed = _resume(resume, options) if resume else None
     name = choose_env(env, env_options, resumed and resumed.env_name, resume)
     path = output or _claim_name(env)
     untouched = _stamp(path)
     try:
+        check_distinct(path, report)
         with progress_bar(steps, "steps") as bar:
 
             def show(now: Any) -> None:
@@ -77,6 +82,8 @@ def command(
                     "" if math.isnan(now.practice_return) else f", exploring return {now.practice_return:.4g}"
                 )
                 bar.set_postfix_str(f"{now.cells:,} cells{recent}", refresh=False)
+                if not bar.n:
+                    bar.unpause()  # Time spent compiling says nothing about the rate.
                 bar.update(now.steps - bar.n)
 
             agent = (resumed.learn if resumed else learn)(
@@ -100,9 +107,8 @@ def _resume(file: Path, options: dict[str, Any]) -> Any:
     agent = load_controller(file)
     if not hasattr(agent, "learn"):
         raise InputError(f"{file} holds a small tree, which cannot learn: resume the agent that it came from")
-    options.pop(
-        "seed", None
-    )  # The file holds the random state, so the first command can be repeated as it was.
+    # The file holds the random state, so the first command can be repeated as it was.
+    options.pop("seed", None)
     for option in options:
         raise InputError(f"--{option.replace('_', '-')} is fixed by the file that is resumed: leave it out")
     return agent

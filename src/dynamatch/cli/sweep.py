@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import json_option, print_result, progress_bar
+from dynamatch.cli.console import Count, announce_compiling, json_option, print_result, progress_bar
 from dynamatch.cli.environment import env_arg_option, parse_value
 
 
@@ -30,8 +30,8 @@ def _parse_settings(
 
 @click.command("sweep")
 @click.argument("env")
-@click.option("--seeds", type=click.IntRange(min=1), required=True, help="Runs of each setting, from seed 0.")
-@click.option("--steps", type=click.IntRange(min=1), help="The most env steps for each run.")
+@click.option("--seeds", type=Count(), required=True, help="Runs of each setting, from seed 0.")
+@click.option("--steps", type=Count(), help="The most env steps for each run.")
 @click.option("--target", type=float, help="Stop each run once this mean return is verified.")
 @click.option(
     "--set",
@@ -44,10 +44,8 @@ def _parse_settings(
 @click.option(
     "-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder."
 )
-@click.option(
-    "--episodes", type=click.IntRange(min=1), default=100, show_default=True, help="To evaluate each run."
-)
-@click.option("--workers", type=click.IntRange(min=1), help="Local processes.  [default: one for each core]")
+@click.option("--episodes", type=Count(), default=100, show_default=True, help="To evaluate each run.")
+@click.option("--workers", type=Count(), help="Local processes.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
 @env_arg_option
 @json_option
@@ -55,6 +53,7 @@ def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
     """Learn ENV with many seeds and settings. Run it again to resume."""
     from dynamatch.sweeps.running import describe, sweep
 
+    announce_compiling()
     try:
         with progress_bar(1, "runs") as bar:
 

@@ -26,7 +26,8 @@ class Part(NamedTuple):
 class Sensors:
     """Turns an observation into a point: a float64 vector with one entry for each number in it.
 
-    A discrete value is its own integer. `names`, `low`, `high` and `whole` describe the entries.
+    A discrete value is its own integer. `names`, `low`, `high` and `whole` describe the entries, and
+    `discrete` marks those that name one of some states, and so measure nothing.
     """
 
     def __init__(self, space: spaces.Space) -> None:
@@ -48,12 +49,12 @@ class Sensors:
         self.description = describe(space)
         self.names = [name for part in self.parts for name in _names(part)]
         self.low, self.high = np.hstack([bounds(part.space) for part in self.parts])
-        self.whole = np.hstack([np.full(_count(part), _is_whole(part.space)) for part in self.parts])
+        counts = [_count(part) for part in self.parts]
+        self.whole = np.repeat([_is_whole(part.space) for part in self.parts], counts)
+        self.discrete = np.repeat([not isinstance(part.space, spaces.Box) for part in self.parts], counts)
         # The readings accepted. A Box's bounds are often wrong, so they do not count.
         self.limits = np.tile([[-MAX_MAGNITUDE], [MAX_MAGNITUDE]], self.size)
-        for part in self.parts:
-            if not isinstance(part.space, spaces.Box):
-                self.limits[:, part.columns] = bounds(part.space)
+        self.limits[:, self.discrete] = self.low[self.discrete], self.high[self.discrete]
         self._vector_shape = space.shape if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
 
     @classmethod

@@ -18,7 +18,10 @@ def bounds(space: spaces.Space) -> np.ndarray:
         low = np.asarray(space.start, np.float64)
         high = low + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
     else:
-        raise InputError(f"{space!r} is not a Box, Discrete, MultiDiscrete or MultiBinary space")
+        raise InputError(
+            f"cannot act in {space!r}: the actions must be a Box, Discrete, MultiDiscrete or MultiBinary "
+            "space, so wrap the env in gymnasium.wrappers.TransformAction"
+        )
     return np.array([np.ravel(low), np.ravel(high)], np.float64)
 
 

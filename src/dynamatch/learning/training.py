@@ -152,7 +152,7 @@ class Trainer:
         return self._improved(winner, incumbent[0] if incumbent else None)
 
     def _trails_the_baseline(self, winner: Candidate) -> bool:
-        """While a baseline drives, practice shows what it earns, and it is kept until it is clearly beaten."""
+        """While a baseline drives, practice shows what it earns. It is kept until clearly beaten."""
         if not self._core.driven or self._trainee.best:
             return False
         evidence = evidence_for(winner, [winner], self._recent)

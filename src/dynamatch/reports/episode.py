@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -12,14 +14,36 @@ from PIL import Image
 
 from dynamatch import storage
 from dynamatch.deploy.watching import Watched, stepwise
-from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode
-from dynamatch.learning.environments import driving
+from dynamatch.errors import InputError
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
+from dynamatch.learning.environments import EnvName, as_name, driving
 from dynamatch.learning.evaluation import episode_seed
 from dynamatch.reports.page import Picture, animation
 
 _MOST_FRAMES, _LARGEST_FRAME, _LONGEST_SECONDS = 200, (480, 480), 20
+_PICTURES = {"render_mode": "rgb_array"}
 _MOST_SENSORS, _MOST_ACTIONS = 8, 3
 _PLOT_FRAMES, _PLOT_FPS = 40, 10
+
+
+def _draws(env: Any) -> bool:
+    return isinstance(env, gymnasium.Env) and "rgb_array" in env.metadata.get("render_modes", ())
+
+
+@contextmanager
+def _drawing(env: Any) -> Iterator[Driver]:
+    """A driver for an env, made again with a `render_mode` if it can be, since some prepare to draw then."""
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Or pygame looks for a screen, and complains.
+    name = as_name(env)
+    with ExitStack() as stack:
+        driver = stack.enter_context(driving(env))
+        if name and _draws(driver.env):
+            stack.close()
+            try:
+                driver = stack.enter_context(driving(EnvName(name.name, {**name.options, **_PICTURES})))
+            except InputError:
+                driver = stack.enter_context(driving(name))
+        yield driver
 
 
 class Film:
@@ -29,8 +53,7 @@ class Film:
         self.frames: list[Image.Image] = []
         self.excuse = ""  # Why there are no frames.
         self._env, self._stride, self._calls = env, 1, 0
-        if isinstance(env, gymnasium.Env) and "rgb_array" in env.metadata.get("render_modes", ()):
-            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Or pygame looks for a screen, and complains.
+        if _draws(env):
             env.unwrapped.render_mode = "rgb_array"
         else:
             self.excuse = "The env does not draw itself"
@@ -42,8 +65,8 @@ class Film:
             return
         try:
             frame = Image.fromarray(np.asarray(self._env.render(), np.uint8)).convert("RGB")
-        except gymnasium.error.DependencyNotInstalled as error:
-            self.excuse = f"The env cannot draw itself ({error})"
+        except Exception as error:  # A film is not worth losing the rest of the report for.
+            self.excuse = f"The env cannot draw itself ({type(error).__name__}: {error})"
             return
         frame.thumbnail(_LARGEST_FRAME)
         self.frames.append(frame)
@@ -78,7 +101,7 @@ class Recording(NamedTuple):
 def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = None) -> Recording:
     """The first episode that `evaluate` plays with this seed."""
     policy, points = controller.policy, []
-    with driving(env) as fast, stepwise(fast) as driver:
+    with _drawing(env) as fast, stepwise(fast) as driver:
         driver.check_fits(policy)
         film = Film(driver.env)
 
@@ -95,8 +118,9 @@ def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = Non
 
 
 def traces(recording: Recording) -> Figure:
-    """The first few sensors and actions, against the step."""
-    sensors = list(zip(recording.names, recording.points.T, strict=True))[:_MOST_SENSORS]
+    """The first few sensors and actions, against the step. Sensors that never changed come last."""
+    readings = zip(recording.names, recording.points.T, strict=True)
+    sensors = sorted(readings, key=lambda each: np.ptp(each[1]) == 0)[:_MOST_SENSORS]
     heads = recording.actions.shape[1]
     actions = [
         ("action" if heads == 1 else f"action[{head}]", recording.actions[:, head]) for head in range(heads)

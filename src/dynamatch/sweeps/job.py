@@ -1,7 +1,9 @@
 """One run of a sweep, as a worker does it."""
 
 import math
+import sys
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,8 @@ def run_job(plan: Plan, seed: int, settings: dict[str, Any]) -> Result:
     options |= {name: value for name, value in settings.items() if name in LEARNER_SETTINGS}
     env_options = plan.env_options | {name: value for name, value in settings.items() if name not in options}
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        # Standard output is for the sweep's result, whatever the env prints.
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
             env = EnvName(_reachable(plan, Path(folder)), env_options)
             agent = learn(env, seed=seed, **options)  # type: ignore[arg-type]
             evaluation = evaluate(agent, env, plan.episodes, seed)

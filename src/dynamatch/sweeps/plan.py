@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gymnasium import Space
+
 from dynamatch.errors import InputError, finite_number, whole_number
 from dynamatch.learning.environments import EnvName, driving, env_file
 from dynamatch.learning.evaluation import MAX_EPISODES
@@ -57,7 +59,7 @@ def make_plan(
     if whole_number("seeds", seeds) * math.prod(map(len, listed.values())) > MAX_RUNS:
         raise InputError(f"a sweep may have {MAX_RUNS:,} runs at most: use fewer seeds or settings")
     file = env_file(env)
-    plan = Plan(
+    return Plan(
         env=f"{file.resolve()}:{env.rpartition(':')[2]}" if file else env,
         env_options=_plain(dict(env_options)),
         env_source=file.read_text(encoding="utf-8") if file and file.is_file() else None,
@@ -67,8 +69,6 @@ def make_plan(
         settings=_plain(listed),
         episodes=whole_number("episodes", episodes, most=MAX_EPISODES),
     )
-    _check_env(plan)
-    return plan
 
 
 def _values(name: str, values: Iterable[Any]) -> list[Any]:
@@ -87,13 +87,16 @@ def _plain(data: Any) -> Any:
         raise InputError(f"settings and env options must be numbers, text or lists, got {data!r}") from None
 
 
-def _check_env(plan: Plan) -> None:
-    """Refuse an env that can be made with none of its settings, which a misspelt name would cause."""
+def env_spaces(plan: Plan) -> tuple[Space, Space]:
+    """The env's observations and actions, with the first settings that it can be made with.
+
+    An env that can be made with none is refused, which a misspelt name would cause.
+    """
     swept = {name: values for name, values in plan.settings.items() if name not in LEARNER_SETTINGS}
     for choice in itertools.product(*swept.values()):
         try:
-            with driving(EnvName(plan.env, plan.env_options | dict(zip(swept, choice, strict=True)))):
-                return
+            with driving(EnvName(plan.env, plan.env_options | dict(zip(swept, choice, strict=True)))) as made:
+                return made.observation_space, made.action_space
         except Exception as error:
             failure = error
     if not swept:

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from dynamatch import storage
-from dynamatch.errors import whole_number
+from dynamatch.errors import InputError, whole_number
+from dynamatch.learning.agent import Agent
 from dynamatch.spreadsheet import write_csv
 from dynamatch.sweeps.curves import plot_curves
 from dynamatch.sweeps.executors import run_locally, run_on_dask
 from dynamatch.sweeps.folder import open_folder, store_run
 from dynamatch.sweeps.job import Result
-from dynamatch.sweeps.plan import RESULT_COLUMNS, Plan, make_plan
+from dynamatch.sweeps.plan import RESULT_COLUMNS, Plan, env_spaces, make_plan
 
 
 def sweep(
@@ -39,11 +40,14 @@ def sweep(
     """
     plan = make_plan(env, env_options or {}, seeds, steps, target, settings or {}, episodes)
     workers = None if workers is None else whole_number("workers", workers, most=1024)
-    folder, runs = Path(output), plan.runs()
+    folder, runs, spaces = Path(output), plan.runs(), env_spaces(plan)
     results = open_folder(folder, plan)
     report = progress or (lambda done, total: None)
     report(len(results), len(runs))
     if jobs := {number: run for number, run in enumerate(runs) if number not in results}:
+        if not scheduler:
+            with suppress(InputError):  # Each run reports its own.
+                Agent(*spaces)  # On a first run, this compiles once what every worker would.
         with closing(
             run_on_dask(plan, jobs, scheduler) if scheduler else run_locally(plan, jobs, workers)
         ) as finished:

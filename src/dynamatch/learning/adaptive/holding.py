@@ -51,7 +51,8 @@ def _measure(state: State, sensor: int) -> None:
             if same(memory.choices[last], memory.choices[middle]):
                 held += 1.0
                 bends += abs(reading - 2.0 * between + first)  # Not squared, so that impacts count little.
-    scatter, sense = squares - total * total / count, state.senses[sensor]
+    count = max(count, 1.0)  # Episodes of one step show no motion at all.
+    scatter, sense = max(0.0, squares - total * total / count), state.senses[sensor]
     sense["mean"], sense["deviation"] = origin + total / count, math.sqrt(scatter / count)
     noise = bends / max(held, 1.0) / _BEND_OF_UNIT_NOISE / sense["deviation"]
     usual = state.recipe[0]["pace"]

@@ -10,17 +10,20 @@ from dynamatch.learning.sensors import Sensors
 from dynamatch.partition.trees import Partition, has_room, inherit, split
 
 _MAX_STATES = 20_000  # With more combinations than this, sharing between neighbours learns faster.
+_MAX_BOX_VALUES = 128  # A Box of whole numbers with more than this is a measurement, such as raw counts.
 _LEAST_STEP = 0.001
 
 
 def suits_a_table(sensors: Sensors) -> bool:
     """Whether the states are discrete, and either few or mere labels."""
-    low, high = sensors.limits
-    discrete = sensors.whole.all() and (sensors.high - sensors.low < 2**52).all()
-    is_label = sensors.size == 1 and (low[0], high[0]) == (sensors.low[0], sensors.high[0])
-    return bool(
-        discrete and (is_label or np.log(sensors.high - sensors.low + 1).sum() <= math.log(_MAX_STATES))
-    )
+    counts = sensors.high - sensors.low + 1
+    if (
+        not sensors.whole.all()
+        or (counts > 2**52).any()
+        or (counts[~sensors.discrete] > _MAX_BOX_VALUES).any()
+    ):
+        return False
+    return sensors.size == 1 or bool(np.log(counts).sum() <= math.log(_MAX_STATES))
 
 
 @routine

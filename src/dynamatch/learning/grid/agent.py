@@ -9,7 +9,7 @@ from dynamatch.errors import InputError, finite_number, positive_number, whole_n
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.grid.core import GridCore
 from dynamatch.learning.grid.files import MAX_COUNT, read_grid
-from dynamatch.learning.grid.layout import corners, is_discrete, lay_out
+from dynamatch.learning.grid.layout import corners, lay_out
 from dynamatch.learning.grid.method import HORIZON
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
@@ -54,7 +54,7 @@ class GridAgent(Learner):
             raise InputError("give time_constant= or discount=, not both: they are two ways to discount")
         sensors = Sensors(observation_space)
         if max_hold is None:
-            max_hold = 1 if is_discrete(sensors).all() else _MAX_HOLD
+            max_hold = 1 if sensors.discrete.all() else _MAX_HOLD
         settings = {
             "time_constant": positive_number(
                 "time_constant", HORIZON if time_constant is None else time_constant

@@ -32,17 +32,9 @@ def lay_out(sensors: Sensors, divisions: Any, bounds: Any) -> Grid:
             raise InputError(f"divisions must be one number or {sensors.size}, got {divisions!r}")
     else:
         count = whole_number("divisions", divisions, most=MAX_DIVISIONS)
-        divisions = np.where(is_discrete(sensors), np.ceil(high - low), count).tolist()
+        divisions = np.where(sensors.discrete, np.ceil(high - low), count).tolist()
     counts = [whole_number("divisions", each, most=MAX_DIVISIONS) for each in divisions]
     return new_grid(np.array([low, high]), np.array(counts))
-
-
-def is_discrete(sensors: Sensors) -> np.ndarray:
-    """(sensors,) bool: the readings that name one of a few states, and so measure nothing."""
-    discrete = np.zeros(sensors.size, bool)
-    for part in sensors.parts:
-        discrete[part.columns] = not isinstance(part.space, spaces.Box)
-    return discrete
 
 
 def corners(sensors: Sensors, name: str, box: Any) -> np.ndarray:
