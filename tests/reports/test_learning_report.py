@@ -62,7 +62,9 @@ def test_the_recording_is_the_first_episode_of_an_evaluation(agent):
 
 def test_a_long_film_is_thinned_evenly_and_ends_at_the_end(agent):
     recording = record(agent, Guess(draws=True), max_steps=1000)
-    assert [frame.getpixel((0, 0))[0] for frame in recording.film.frames] == list(range(0, 251, 2))
+    assert [frame.convert("RGB").getpixel((0, 0))[0] for frame in recording.film.frames] == list(
+        range(0, 251, 2)
+    )
     assert recording.film.frames[0].size == (480, 15)
     assert "cut off" in recording.caption
 
@@ -71,6 +73,12 @@ def test_an_env_that_cannot_draw_gets_moving_plots(agent):
     picture = moving_picture(record(agent, limited()))
     assert "does not draw itself" in picture.caption
     assert Image.open(io.BytesIO(picture.data)).n_frames > 10
+
+
+def test_a_failure_to_draw_costs_only_the_film(agent):
+    env = gymnasium.wrappers.TimeLimit(Guess(draws=True), 5)
+    env.unwrapped.render = lambda: None
+    assert "cannot draw itself (TypeError" in moving_picture(record(agent, env)).caption
 
 
 def test_importance_finds_the_sensor_that_decides(agent):

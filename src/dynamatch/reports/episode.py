@@ -20,7 +20,7 @@ from dynamatch.learning.environments import EnvName, as_name, driving
 from dynamatch.learning.evaluation import episode_seed
 from dynamatch.reports.page import Picture, animation
 
-_MOST_FRAMES, _LARGEST_FRAME, _LONGEST_SECONDS = 200, (480, 480), 20
+_MOST_FRAMES, _LONGEST_SIDE, _LONGEST_SECONDS = 150, 640, 20
 _PICTURES = {"render_mode": "rgb_array"}
 _MOST_SENSORS, _MOST_ACTIONS = 8, 3
 _PLOT_FRAMES, _PLOT_FPS = 40, 10
@@ -68,8 +68,9 @@ class Film:
         except Exception as error:  # A film is not worth losing the rest of the report for.
             self.excuse = f"The env cannot draw itself ({type(error).__name__}: {error})"
             return
-        frame.thumbnail(_LARGEST_FRAME)
-        self.frames.append(frame)
+        # Resampling, and the palette that a GIF would otherwise get, each take longer than drawing does.
+        frame = frame.reduce(math.ceil(max(frame.size) / _LONGEST_SIDE))
+        self.frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
         if len(self.frames) > _MOST_FRAMES and not last:
             self.frames, self._stride = self.frames[::2], 2 * self._stride
 

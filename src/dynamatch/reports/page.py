@@ -45,7 +45,9 @@ def animation(frames: Sequence[Image.Image], fps: float, caption: str) -> Pictur
     """Frames as a looping GIF."""
     buffer = io.BytesIO()
     milliseconds = max(20, round(1000 / fps))  # Browsers slow down anything shorter.
-    frames[0].save(buffer, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0)
+    frames[0].save(
+        buffer, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0, optimize=False
+    )
     return Picture(buffer.getvalue(), "image/gif", caption)
 
 
