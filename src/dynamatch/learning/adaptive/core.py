@@ -15,8 +15,6 @@ from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
 from dynamatch.storage import Saved
 
-_LEAST_REPLAY = 2.0
-
 
 class AdaptiveCore(Core):
     """Values on a partition that splits itself."""
@@ -49,7 +47,7 @@ class AdaptiveCore(Core):
             self.state = self.state._replace(
                 streams=new_streams(streams, self.sensors.size, self.actions.size)
             )
-        self.state.recipe["replay"] = max(_LEAST_REPLAY, effort * self._recipe.replay)
+        self.state.recipe[0] = self._recipe.with_effort(effort)
 
     @property
     def guide(self) -> Baseline | None:

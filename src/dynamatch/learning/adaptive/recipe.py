@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+_LEAST_EFFORT = 1 / 24
+_HASTE = 0.15  # A power of the effort. It must stay small: three times the usual step diverges.
+
 
 class Recipe(NamedTuple):
     """The defaults are for measured sensors. `TABLE` is for a small set of discrete states."""
@@ -16,7 +19,8 @@ class Recipe(NamedTuple):
     recent: float = 0.2  # The share of stretches that come from the newest tenth of the memory.
     step: float = 0.18
     slope_step: float = 0.3  # Relative to the step of a cell's level.
-    rarity: float = 0.33  # A cell's step goes with its number of samples to minus this power.
+    rarity: float = 0.33  # A cell's step goes with its number of samples to minus this power,
+    ordinary: float = 500.0  # and is `step` with this many.
     shared: float = 0.75  # How much of an update the other actions get too.
     trace: float = 0.6  # Lambda.
     advantage: float = 0.75  # Widens the gaps between actions by 1 / (1 - advantage).
@@ -42,6 +46,12 @@ class Recipe(NamedTuple):
     pace: float = 0.1  # How far a typical sensor should move in one decision, in its deviations.
     horizon: float = 200.0  # The default time constant, in decisions,
     shortest_horizon: float = 50.0  # or as few as this where episodes are cut off early.
+
+    def with_effort(self, effort: float) -> "Recipe":
+        """With this share of the replay, each cell gets fewer updates, and so takes longer steps."""
+        effort = max(effort, _LEAST_EFFORT)
+        step = self.step if self.trees == 1 else self.step * effort**-_HASTE
+        return self._replace(replay=effort * self.replay, ordinary=self.ordinary / effort, step=step)
 
 
 TABLE = Recipe(

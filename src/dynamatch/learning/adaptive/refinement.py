@@ -30,7 +30,6 @@ from dynamatch.randomness import below, normal, uniform
 _CELLS_AT_ONCE = 32
 _LEAST_SURVEY = 512
 _OLD_FRAME_WEIGHT = 8.0  # In samples.
-_ORDINARY_CELL = 500.0  # The samples in a cell whose relative step is 1.
 _LARGEST_STEP = 2.2
 _CROWDING = 0.35  # Each slope adds to the effect of an update, so more sensors need a smaller step.
 _LEAST_SIDE = 16.0  # Samples on each side of a cut.
@@ -113,9 +112,8 @@ def _reframe(state: State, cell: int) -> None:
         tallies[sensor, 0] = 2.0 * uniform(state.random) - 1.0
         tallies[sensor, 1] = normal(state.random) if slanted else 0.0
     samples = (count + 1.0) * _stored(state) / state.status[0]["samples"]
-    state.steps[cell, 0] = min(_LARGEST_STEP, (_ORDINARY_CELL / samples) ** state.recipe[0]["rarity"]) / (
-        1.0 + _CROWDING * alive
-    )
+    relative = (state.recipe[0]["ordinary"] / samples) ** state.recipe[0]["rarity"]
+    state.steps[cell, 0] = min(_LARGEST_STEP, relative) / (1.0 + _CROWDING * alive)
 
 
 @routine
