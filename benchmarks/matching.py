@@ -12,7 +12,7 @@ import numpy as np
 import dynamatch as dm
 from benchmarks.matching_problems import DRIFTS, HELD_OUT, TUNED_ON, family, make
 
-FIRST_SEED = 5_000_000  # The Matcher's constants were tuned on seeds far below.
+FIRST_SEED = 6_000_000  # The Matcher's constants were tuned on seeds far below.
 DRAWS = 3
 DISCOUNTS = (0.98, 0.99, 0.995, 0.998, 0.999, 1.0)
 BONUSES = (0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -88,11 +88,11 @@ def run_tpe(problem):
     return chosen
 
 
-def compare(title, shapes):
+def compare(title, shapes, repeats):
     """Print mean regrets by drift, and return the problems with the Matcher's regret on each."""
     ours, discounted, misses = [], [], []
     for draw in range(DRAWS):
-        drifts, problems = zip(*family(shapes, FIRST_SEED, repeats=2, draw=draw), strict=True)
+        drifts, problems = zip(*family(shapes, FIRST_SEED, repeats=repeats, draw=draw), strict=True)
         runs = [run_matcher(problem, draw) for problem in problems]
         ours.append(list(map(regret, problems, runs)))
         misses += [
@@ -121,12 +121,13 @@ def compare(title, shapes):
 
 
 def main():
-    tuned, held_out = compare("Shapes tuned on, new seeds", TUNED_ON), compare("Shapes held out", HELD_OUT)
+    tuned = compare("Shapes tuned on, new seeds", TUNED_ON, repeats=1)
+    held_out = compare("Shapes held out", HELD_OUT, repeats=2)
     large = [make(shape, "8x8x8x8", "none", True, FIRST_SEED) for shape in (*TUNED_ON, *HELD_OUT)]
     print(
         f"4,096 settings, no drift: regret {np.mean([regret(each, run_matcher(each)) for each in large]):.1f}"
     )
-    problems, ours = (tuned[0] + held_out[0])[::19], np.r_[tuned[1], held_out[1]][::19]
+    problems, ours = (tuned[0] + held_out[0])[::23], np.r_[tuned[1], held_out[1]][::23]
     theirs = np.mean([regret(problem, run_tpe(problem)) for problem in problems])
     print(
         f"{len(problems)} problems: Matcher {ours.mean():.1f}, TPE {theirs:.1f} ({ours.mean() / theirs:.2f})"

@@ -1,7 +1,5 @@
 """The Matcher against the paper's learner, at choosing the look-ahead in the paper's own task."""
 
-from functools import cache
-
 import numpy as np
 
 import dynamatch as dm
@@ -10,30 +8,20 @@ from dynamatch.papers.lookahead.setups import changed
 from dynamatch.papers.lookahead.simulation import LOOKAHEADS, Setup, play_trial
 from dynamatch.randomness import random_state
 
-
-@cache
-def gaps(limit):
-    """Each look-ahead's mean error with the target's true model, above the best one's."""
-    setup, scratch = changed(Setup(), limit=limit), _scratch(0)
-    errors = np.array(
-        [
-            np.mean([play_trial(setup, _true_model(setup), k, *scratch) for _ in range(2000)])
-            for k in range(LOOKAHEADS)
-        ]
-    )
-    return errors - errors.min()
+BEST = {255: 2, 355: 1}  # The best look-ahead at each speed limit, once the target's motion is known.
 
 
-def run(limit, strategy, seed):
-    """Returns the sum of the chosen look-aheads' gaps, and whether it ends on the best."""
+def run(limit, seed, choices, strategy="bayesian"):
+    """The summed tracking error of a run that picks among `choices`, and the look-ahead that it ends on."""
     setup, scratch = changed(Setup(), limit=limit), _scratch(seed)
     model = _true_model(setup) + np.random.default_rng(seed).normal(0, setup.model_noise**0.5, (2, 3))
-    matcher, chosen = dm.Matcher({"k": range(LOOKAHEADS)}, seed=seed, strategy=strategy), []
+    matcher, total = dm.Matcher({"k": choices}, seed=seed, strategy=strategy), 0.0
     for _ in range(setup.trials):
         trial = matcher.ask()
-        chosen.append(trial.settings["k"])
-        matcher.tell(trial, play_trial(setup, model, chosen[-1], *scratch) / setup.reward_scale)
-    return gaps(limit)[chosen].sum(), gaps(limit)[matcher.best()["k"]] == 0
+        error = play_trial(setup, model, trial.settings["k"], *scratch)
+        matcher.tell(trial, error / setup.reward_scale)
+        total += error
+    return total, matcher.best()["k"]
 
 
 def _true_model(setup):
@@ -44,15 +32,19 @@ def _scratch(seed):
     return np.empty((LOOKAHEADS, 4)), random_state(seed), np.empty((Setup().scene.frames + 1, 4))
 
 
-def main(seeds=range(20_000, 21_000)):
-    for limit in (255, 355):
+def main(seeds=range(30_000, 31_000)):
+    """Regret is the error above that of the fixed look-ahead that does best from the same seed's start."""
+    for limit, best in BEST.items():
+        fixed = [min(run(limit, seed, [k])[0] for k in range(LOOKAHEADS)) for seed in seeds]
         ours, theirs = (
-            np.array([run(limit, name, seed) for seed in seeds]) for name in ("bayesian", "paper")
+            np.array([run(limit, seed, range(LOOKAHEADS), name) for seed in seeds])
+            for name in ("bayesian", "paper")
         )
+        regrets = np.array([ours[:, 0], theirs[:, 0]]) - fixed
         print(
-            f"limit {limit}: regret ratio {ours[:, 0].mean() / theirs[:, 0].mean():.3f} "
-            f"in the mean and {np.median(ours[:, 0]) / np.median(theirs[:, 0]):.3f} at the median; "
-            f"{ours[:, 1].mean():.1%} of seeds end on the best k, against {theirs[:, 1].mean():.1%}"
+            f"limit {limit}: regret ratio {np.divide(*regrets.mean(axis=1)):.3f} in the mean and "
+            f"{np.divide(*np.median(regrets, axis=1)):.3f} at the median; {np.mean(ours[:, 1] == best):.1%} "
+            f"of seeds end on k = {best}, against {np.mean(theirs[:, 1] == best):.1%}"
         )
 
 

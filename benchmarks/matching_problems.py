@@ -16,7 +16,7 @@ GRIDS = {
     "4x4x4 choices": {"horizon": [5, 10, 20, 40], "iterations": [10, 20, 40, 80], "solver": list("abcd")},
     "8x8x8x8": dict.fromkeys(["horizon", "iterations", "samples", "depth"], COUNTS),
 }
-DRIFTS = ("none", "load", "switch", "gradual")
+DRIFTS = ("none", "level", "load", "switch", "gradual")
 
 
 def returns_diminish(places, rng):
@@ -59,8 +59,26 @@ def rough(places, rng):
     return depth + rng.normal(0, 0.25 * depth.std(), len(depth))
 
 
-TUNED_ON = (returns_diminish, bowl, decades, ripples)
-HELD_OUT = (crease, cliff, rough)
+def ridge(places, rng):
+    """A longer horizon pays only if the effort grows with it."""
+    shortfall = np.maximum(places[:, 0] - rng.uniform(0.5, 1) * places[:, -1], 0)
+    return 1 / (1 + rng.uniform(2, 8) * places[:, 0]) + rng.uniform(1, 3) * shortfall**1.5
+
+
+def weakest_link(places, rng):
+    """Only the knob that is furthest from enough matters, and excess costs a little."""
+    lack = rng.uniform(0.4, 1, places.shape[1]) - places
+    return np.maximum(lack, 0).max(axis=1) + rng.uniform(0.05, 0.3) * np.maximum(-lack, 0).mean(axis=1)
+
+
+def two_wells(places, rng):
+    """A narrow well and a wide one, either of which may be the deeper."""
+    gaps = (((places - rng.uniform(0, 1, places.shape[1])) ** 2).mean(axis=1) for _ in range(2))
+    return -sum(rng.uniform(0.6, 1) / (1 + gap / width) for gap, width in zip(gaps, (0.02, 0.1), strict=True))
+
+
+TUNED_ON = (returns_diminish, bowl, decades, ripples, crease, cliff, rough)
+HELD_OUT = (ridge, weakest_link, two_wells)
 
 
 class Problem(NamedTuple):
@@ -73,7 +91,7 @@ class Problem(NamedTuple):
     times: np.ndarray  # and to take.
     least_missed: float  # The share of deadlines that even the quickest setting would miss.
     charged: np.ndarray  # The cost seen, plus the penalty if the deadline was missed.
-    regrets: np.ndarray  # The expected charged cost, above that of the best setting within the miss rate.
+    regrets: np.ndarray  # The expected charged cost, above the best within the miss rate. Never negative.
 
 
 def make(shape, grid, drift, timed, seed, draw=0, trials=TRIALS):
@@ -87,6 +105,8 @@ def make(shape, grid, drift, timed, seed, draw=0, trials=TRIALS):
     middle = (progress > rng.uniform(0.25, 0.4)) & (progress < rng.uniform(0.65, 0.8))
     blend = {"switch": middle, "gradual": progress}.get(drift, 0 * progress)
     means = first + blend * (second + rng.uniform(-0.3, 0.3) - first)
+    if drift == "level":  # The task grows harder and easier, alike for all settings.
+        means = means + rng.uniform(0.1, 0.5) * np.sin(rng.uniform(3, 15) * progress + rng.uniform(0, 6))
     noise = luck.standard_t(rng.choice([4, 30]), (trials, 1)) * math.exp(rng.uniform(-3.5, -1.5))
     costs = means + noise * (1 + rng.choice([0, 2]) * np.abs(means))
 
@@ -107,7 +127,7 @@ def make(shape, grid, drift, timed, seed, draw=0, trials=TRIALS):
         times,
         miss_chances.min(axis=1).mean(),
         costs + (times > deadline),
-        expected - np.where(within_rate, expected, np.inf).min(axis=1, keepdims=True),
+        np.maximum(expected - np.where(within_rate, expected, np.inf).min(axis=1, keepdims=True), 0),
     )
 
 

@@ -82,10 +82,40 @@ def test_outliers_and_random_failures_do_not_derail_it(outliers):
     def cost(settings, rng):
         return rng.choice(outliers) if rng.random() < 0.08 else noisy(bowl)(settings, rng)
 
-    matcher = dm.Matcher(KNOBS, seed=0)
-    tried = drive(matcher, 400, cost)
-    assert matcher.best() == BOTTOM
-    assert np.mean([bowl(each) for each in tried[200:]]) < 0.06
+    matchers = [dm.Matcher(KNOBS, seed=seed) for seed in range(20)]
+    costs = [
+        np.mean(list(map(bowl, drive(each, 400, cost, seed=seed)))) for seed, each in enumerate(matchers)
+    ]
+    assert sum(matcher.best() == BOTTOM for matcher in matchers) >= 18
+    assert max(costs) < 0.15  # Trying at random would average 1.
+
+
+@pytest.mark.parametrize("from_the_start", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_the_best_setting_at_the_edge_of_those_that_blow_up(from_the_start, seed):
+    def cost(settings, rng):
+        return noisy(bowl)(settings, rng) + (settings["horizon"] <= 12) * 1e3 * rng.lognormal()
+
+    matcher = dm.Matcher(KNOBS, seed=seed)
+    drive(matcher, 0 if from_the_start else 200, noisy(bowl), seed=seed)
+    tried = drive(matcher, 300, cost, seed=seed)
+    assert matcher.best() == {"horizon": 16, "iterations": 40}
+    assert sum(each["horizon"] <= 12 for each in tried) < 20
+
+
+@pytest.mark.parametrize("gain", [1e-3, 1e3])
+def test_follows_a_new_task_whose_costs_are_on_another_scale(gain):
+    matcher, bottom = dm.Matcher(KNOBS, seed=0), {"horizon": 32, "iterations": 10}
+    drive(matcher, 200, noisy(lambda settings: 1 + bowl(settings)))
+    drive(matcher, 150, noisy(lambda settings: gain * (1 + bowl(settings, bottom)), 0.02 * gain))
+    assert matcher.best() == bottom
+
+
+def test_a_large_grid_with_no_pattern_is_not_explored_for_ever():
+    costs = np.random.default_rng(0).random((20, 20))
+    matcher = dm.Matcher({"a": range(20), "b": range(20)}, seed=0)
+    tried = drive(matcher, 1500, noisy(lambda settings: costs[settings["a"], settings["b"]]))
+    assert np.mean([costs[each["a"], each["b"]] for each in tried[500:]]) < 0.12
 
 
 def test_avoids_settings_that_fail_always_or_often():

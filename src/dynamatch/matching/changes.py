@@ -5,10 +5,10 @@ import math
 from dynamatch.compiling import routine
 from dynamatch.matching.state import CHANGE, COST, TIME, State
 
-_TIME_ODDS = 8.0  # The log odds that raise an alarm about time, where a false one costs little,
+_TIME_ODDS = 9.0  # The log odds that raise an alarm about time, where a false one costs little,
 _COST_ODDS = 10.0  # and about cost.
-_SHIFT = 1.7  # The shift that the test is tuned to, in deviations. Smaller ones are left to drift.
-_NEGLIGIBLE = 0.025  # In the surface's unit. Without it, a loop with no noise would be alarmed by anything.
+_SHIFT = 0.55  # The least shift that the test is tuned to, in deviations. Smaller ones are left to drift.
+_NEGLIGIBLE = 0.035  # In the surface's unit. Without it, a loop with no noise would be alarmed by anything.
 
 
 @routine
@@ -56,10 +56,11 @@ def mark_change(state: State, node: int, onset: int, error: float) -> None:
     if surface["steady"] > 30:
         surface["former"] = state.trials[onset % len(state.trials)]["setting"]
     if surface["steady"] > 30 or surface["revisit_at"]:
-        surface["revisit_at"] = 60
+        surface["revisit_at"] = 110
     # A load slows all settings much alike. A new task may reorder them, which only trying others can show.
-    size = min(0.01 + 0.05 * shift**2 if node == TIME else 0.4 + 2.0 * shift**2, 2.0)
+    size = min(0.004 + 0.025 * shift**2 if node == TIME else 1.3 + 0.4 * shift**2, 3.0)
     surface["change_size"] = state.weights[node, CHANGE] = size
     surface["changes"] += 1
-    surface["steady"], surface["credit"] = 0, max(surface["credit"], 20.0)
+    surface["steady"], surface["credit"] = 0, max(surface["credit"], 28.0)
+    surface["allowance"] = max(surface["allowance"], 0.0)
     surface["alarm"][0] = surface["alarm"][1] = 0.0

@@ -32,18 +32,23 @@ _BLOCK = 256  # Settings that are predicted together, which keeps a large grid i
 # Rows that describe a point, after its geometry: how much drift, wander and change lie between it and now.
 _DRIFTED, _WANDERED, _CHANGED, _WORN, _JUMPS = range(-5, 0)
 
-# Log-normal priors on the weights, in the order of their columns: the medians for time and for cost, and
-# the deviations. That of CHANGE is set by each change.
+# Log-normal priors on the weights, in the order of their columns: the medians and the deviations, each for
+# time and for cost. The median of CHANGE is set by each change.
 _USUAL = np.array(
     [
         [0.006, 1e-8, 0.001, 0.003, 0.05, 0.25, 0.015, 3e-5, 0.0, 0.03],
-        [0.01, 0.005, 0.015, 0.15, 1.4, 0.01, 0.3, 1.2e-5, 0.0, 0.25],
+        [0.01, 0.0085, 0.03, 0.2, 1.8, 0.004, 0.33, 2e-5, 0.0, 0.33],
     ]
 )
-_LEEWAY = np.array([2.5, 2.0, 2.0, 1.8, 1.0, 1.0, 0.55, 4.0, 0.7, 1.2])
+_LEEWAY = np.array(
+    [
+        [2.5, 2.0, 2.0, 1.8, 1.0, 1.0, 0.55, 4.0, 0.7, 1.2],
+        [1.5, 3.2, 9.0, 1.2, 3.4, 1.0, 1.0, 8.0, 0.7, 1.3],
+    ]
+)
 _STALE_AFTER = 2000.0  # Trials after which a reading has drifted by the whole of the DRIFT weight.
 _DOUBTFUL = 2.5  # Deviations above what the other groups predict.
-_TRUSTED_GROWTH = 0.06
+_TRUSTED_GROWTH = 0.03
 
 
 @inlined
@@ -72,11 +77,12 @@ def smooth(state: State, node: int, groups: np.ndarray) -> None:
     targets = np.zeros(len(groups))
     for index in range(len(groups)):
         targets[index] = groups[index]["value"] - state.guesses[row, groups[index]["setting"]]
-    sweep, sweeps = 0, 2 if state.surfaces[node]["trials"] < 30 else 1
+    doubted, sweep, sweeps = 0, 0, 2 if state.surfaces[node]["trials"] < 30 else 1
     while True:
         whitener = _whitener(state, node, groups, points)
         precision, pulls = _solve(whitener, targets)
-        if _doubt_outlier(groups, precision, pulls):
+        if doubted < 3 and _doubt_outlier(groups, precision, pulls):
+            doubted += 1
             continue
         sweep += 1
         if sweep >= sweeps:
@@ -105,7 +111,7 @@ def _describe(state: State, node: int, groups: np.ndarray) -> np.ndarray:
             points[row, index] = state.geometry[row, group["setting"]]
         # A loop changes most while it is young: caches fill, and estimators converge.
         youth = math.log((surface["trials"] + 20.0) / (max(0.0, surface["trials"] - group["age"]) + 20.0))
-        points[_DRIFTED, index] = (group["age"] / _STALE_AFTER + 0.1 * youth) ** 2.4
+        points[_DRIFTED, index] = (group["age"] / _STALE_AFTER + 0.02 * youth) ** 3.2
         points[_WANDERED, index] = group["age"]
         points[_JUMPS, index] = surface["changes"] - group["changes"]
         points[_CHANGED, index] = points[_JUMPS, index] > 0
@@ -133,18 +139,19 @@ def _compare(points: np.ndarray, one: int, others: np.ndarray, count: int, parts
             trend[other] += size * others[knobs + knob, other]
     for other in range(count):
         parts[ROUGH, other] = distance[other] == 0.0
-        parts[FINE, other] = 1.0 / (1.0 + 6.0 * distance[other]) ** 2
-        parts[BROAD, other] = 1.0 / (1.0 + 1.25 * distance[other])
+        parts[FINE, other] = 1.0 / (1.0 + 4.2 * distance[other]) ** 2
+        parts[BROAD, other] = 1.0 / (1.0 + 1.7 * distance[other])
     if len(others) < len(points):  # The others lie in the present.
         for other in range(count):
             parts[DRIFT, other] = parts[WANDER, other] = parts[CHANGE, other] = 0.0
             fixed[other] = _COMMON
         return
     for other in range(count):
-        shape = 1.0 / (1.0 + 5.0 * distance[other]) + 0.08 * parts[ROUGH, other]
+        shape = 1.0 / (1.0 + 1.4 * distance[other]) + 0.16 * parts[ROUGH, other]
         parts[DRIFT, other] = shape * min(points[_DRIFTED, one], others[_DRIFTED, other])
         parts[CHANGE, other] = shape * min(points[_CHANGED, one], others[_CHANGED, other])
-        parts[WANDER, other] = min(points[_WANDERED, one], others[_WANDERED, other])
+        # A level that wanders is a sign that the shape does too, which one setting alone could never show.
+        parts[WANDER, other] = (1.0 + 0.4 * shape) * min(points[_WANDERED, one], others[_WANDERED, other])
         fixed[other] = shape * min(points[_WORN, one], others[_WORN, other])
         fixed[other] += _COMMON * (1.0 + min(points[_JUMPS, one], others[_JUMPS, other]))
 
@@ -208,18 +215,13 @@ def _solve(whitener: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nd
 @routine
 def _doubt_outlier(groups: np.ndarray, precision: np.ndarray, pulls: np.ndarray) -> bool:
     """Discount the lone or superseded group that the rest predict worst, if they predict it very badly."""
-    worst, worst_square, doubted = -1, _DOUBTFUL**2, 0
+    worst, worst_square = -1, _DOUBTFUL**2
     for index in range(len(groups)):
-        square = pulls[index] ** 2 / precision[index, index]
-        if groups[index]["doubt"]:
-            doubted += 1
-        elif (
-            (groups[index]["count"] == 1 or groups[index]["superseded"])
-            and square > worst_square
-            and pulls[index] > 0.0
-        ):
+        group, square = groups[index], pulls[index] ** 2 / precision[index, index]
+        suspect = (group["count"] == 1 or group["superseded"]) and not group["doubt"]
+        if suspect and square > worst_square and pulls[index] > 0.0:
             worst, worst_square = index, square
-    if worst < 0 or doubted >= 3:
+    if worst < 0:
         return False
     groups[worst]["doubt"] = 0.5 * worst_square / precision[worst, worst]
     return True
@@ -254,7 +256,7 @@ def _improve_weights(
         for column in range(size):
             seen += weights[source] * explained[source, column] / 2.0
             due += weights[source] * expected[source, column] / 2.0
-        firmness = _LEEWAY[min(source, OWN_EFFECT)] ** -2
+        firmness = _LEEWAY[min(node, COST), min(source, OWN_EFFECT)] ** -2
         slope = seen - due - firmness * math.log(weights[source] / _usual(state, node, source))
         step = slope / (max(due, (seen + due) / 2.0) + firmness)
         weights[source] = min(max(weights[source] * math.exp(min(max(step, -1.5), 1.5)), 1e-8), 1e3)

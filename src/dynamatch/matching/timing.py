@@ -39,8 +39,9 @@ def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     trial["ticks"], trial["misses"] = count, misses
     status["ticks"] += count
     status["misses"] += misses
+    # It aims a tenth below the rate, so that chance does not take it above.
     # The limits stop a long calm from licensing a burst of misses, and an overload from being held for ever.
-    slack, rate = status["slack"] + status["miss_rate"] - misses / count, status["miss_rate"]
+    slack, rate = status["slack"] + 0.9 * status["miss_rate"] - misses / count, status["miss_rate"]
     status["slack"] = min(max(slack, -1.0 - 40.0 * rate), 1.0 + 40.0 * rate)
     return total / count
 

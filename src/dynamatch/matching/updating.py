@@ -19,8 +19,8 @@ from dynamatch.matching.state import COST, MAX_CREDIT, MEAN, PENDING, TIME, TRIE
 from dynamatch.matching.timing import fit_tails, note_ticks
 from dynamatch.partition.trees import locate
 
-_FIT_EVERY = 200  # Trials that pay for one fit, in the long run.
-_ENOUGH_NEWS = 0.3  # The first trial of an unknown setting brings about 1.
+_FIT_EVERY = 120  # Trials that pay for one fit, in the long run.
+_ENOUGH_NEWS = 0.17  # The first trial of an unknown setting brings about 1.
 _LARGEST_COST = 1e150  # Beyond this, sums could overflow.
 
 
@@ -83,6 +83,8 @@ def _observe(state: State, node: int, setting: int, reading: float) -> None:
     surface["unfitted"] += 1
     surface["steady"] += 1
     surface["credit"] = min(surface["credit"] + 1.0 / _FIT_EVERY, MAX_CREDIT)
+    # A surprise at the first try of a setting shows that the model was wrong, not that costs have changed.
+    telling = node == TIME or beliefs[TRIED, setting] > 0
     beliefs[TRIED, setting] = surface["trials"]
     if not surface["scale"]:
         return
@@ -91,7 +93,7 @@ def _observe(state: State, node: int, setting: int, reading: float) -> None:
     error = (value if node == TIME else squash(value)) - mean
     spread = variance + noise_variance(state.weights, node, mean)
     spread += state.weights[node, WANDER] * surface["unfitted"]
-    onset = watch(state, node, error, spread) if surface["scale"] > TINY else -1
+    onset = watch(state, node, error, spread) if telling and surface["scale"] > TINY else -1
     if onset >= 0:
         mark_change(state, node, onset, value - mean)
     surface["last_error"] = value - mean
