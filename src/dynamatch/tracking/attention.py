@@ -19,8 +19,8 @@ STATES = ("following", "coasting", "searching", "home")
 
 _FAR_LEAD = 16.0  # The frames ahead at which a forecast must have skill to be worth waiting on.
 # What a hidden guess is worth beside one in plain sight, and how much better a new place must be.
-_WHILE_COASTING, _WHILE_SEARCHING = (0.45, 1.35), (0.09, 1.0)
-_EDGE = 0.94  # Of the view. A target that is lost while expected beyond this has probably slipped out.
+_WHILE_COASTING, _WHILE_SEARCHING = (0.45, 1.4), (0.1, 1.0)
+_EDGE = 0.95  # Of the view. A target that is lost while expected beyond this has probably slipped out.
 
 ATTENTION = np.dtype(
     [
@@ -46,7 +46,7 @@ def prepare_attention(attention: np.void, camera: Camera, period: float, random:
     view = np.array(camera.view)
     crossing = max(*(view / camera.speed), *np.sqrt(2 * view / (camera.acceleration or math.inf))) / period
     attention["random"], attention["home"] = random, camera.home or math.nan
-    attention["haste"] = 5.0 + camera.latency / period
+    attention["haste"] = 3.3 + camera.latency / period
     attention["patience"] = attention["haste"] + max(90.0, 3.0 * crossing)
     attention["persistence"] = attention["patience"] + max(120.0, 32.0 * crossing)
 
@@ -105,11 +105,11 @@ def _coast_or_search(
     coasting = attention["state"] == COASTING
     if coasting:
         # Gaps come when a target does something odd, so as one lengthens, a weak forecast is trusted less.
-        distrust = 1.0 / (1.0 + (skill(forecaster, ahead) / 1.2) ** 2)
+        distrust = 1.0 / (1.0 + (skill(forecaster, ahead) / 0.8) ** 2)
         attention["trust"] = 1.0 - distrust * (1.0 - 1.0 / max(absent, 1.0))
         for axis in range(2):
             attention["goal"][axis] = origin[axis] + attention["trust"] * (expected[axis] - origin[axis])
-    if absent > attention["haste"] * (0.27 if attention["slipped"] else 1.0):
+    if absent > attention["haste"] * (0.6 if attention["slipped"] else 1.0):
         hidden_worth, loyalty = _WHILE_COASTING if coasting else _WHILE_SEARCHING
         hidden_worth *= absent <= attention["patience"]  # After that, waiting for it to show is over.
         drawn_away = choose_look(belief, head, attention["goal"], hidden_worth, loyalty)

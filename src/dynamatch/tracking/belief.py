@@ -23,10 +23,10 @@ _STOPPED, _FORECAST, _GUESSES = range(_ROAMING + _STANDING, _ROAMING + _STANDING
 _GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
 
 # Beside a total weight of 1 for the roaming guesses. These were fitted to replays that lose the target.
-_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.7, 0.2, 0.2
+_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.7, 0.15, 0.2
 _TETHERED = 52  # Roaming guesses that are drawn back to where the target usually is.
 _DROPOUT = 9.0  # Frames. Half of all dropouts are taken to last longer.
-_HIDDEN_IF_SLIPPED = 0.37  # A target that was leaving the view is less likely to be hidden as well.
+_HIDDEN_IF_SLIPPED = 0.3  # A target that was leaving the view is less likely to be hidden as well.
 # A detector often goes astray just before it fails, so every fifth roaming guess ignores its last few frames.
 _SCEPTICS, _STRAY_FRAMES = 5, 3.5
 
@@ -54,7 +54,7 @@ def note_habits(belief: np.void, forecaster: np.void) -> None:
         apart = forecaster["path"][0, axis] - belief["mean"][axis]
         belief["mean"][axis] += rate * apart
         belief["variance"][axis] = (1.0 - rate) * (belief["variance"][axis] + rate * apart * apart) + 1e-100
-        belief["agility"][axis] += max(rate, 0.02) * (
+        belief["agility"][axis] += max(rate, 0.01) * (
             forecaster["blend"]["stay"][0, axis] - belief["agility"][axis]
         )
 
@@ -68,7 +68,7 @@ def scatter(
     belief["last"][0], belief["last"][1] = last[0], last[1]
     for guess in range(_GUESSES):
         ring = guess - _ROAMING
-        radius = math.sqrt(0.4 + 3.6 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
+        radius = math.sqrt(0.4 + 4.7 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
         for axis in range(2):
             bearing = math.cos(turn + _GOLDEN_ANGLE * ring - 0.5 * math.pi * axis)
             positions[axis, guess] = last[axis] + radius * bearing * head["view"][axis]
@@ -89,17 +89,17 @@ def launch(
     """Set the scattered roaming guesses going, with `velocity` give or take `doubt`."""
     velocities = belief["velocities"]
     for guess in range(_ROAMING):
-        belief["fades"][guess] = 0.11 * 20.0 ** -uniform(random)
+        belief["fades"][guess] = 0.08 * 17.0 ** -uniform(random)
         age = 1.0 + _STRAY_FRAMES * uniform(random)
         then, before = position_ago(history, age), position_ago(history, age + _STRAY_FRAMES)
         for axis in range(2):
             draw = 2.0 * uniform(random) - 1.0
             if guess % _SCEPTICS:
-                velocities[axis, guess] = velocity[axis] + 1.6 * doubt * draw / (1.1 - abs(draw))
+                velocities[axis, guess] = velocity[axis] + 1.7 * doubt * draw / (1.1 - abs(draw))
             else:
                 pace = (then[axis] - before[axis]) / _STRAY_FRAMES
                 belief["positions"][axis, guess] = then[axis] + age * pace
-                velocities[axis, guess] = pace + 0.23 * doubt * draw
+                velocities[axis, guess] = pace + 0.4 * doubt * draw
 
 
 @routine
@@ -115,8 +115,8 @@ def drift(
     positions, velocities, step = belief["positions"], belief["velocities"], min(elapsed, 2.0)
     for axis in range(2):
         # A noisy spring, with about the target's own speed and range.
-        stiffness = min(0.44 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
-        shake = math.sqrt(3.3 * belief["agility"][axis] * step)
+        stiffness = min(0.21 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
+        shake = math.sqrt(5.8 * belief["agility"][axis] * step)
         for guess in range(_ROAMING):
             fade = belief["fades"][guess]
             pull = stiffness * (positions[axis, guess] - belief["mean"][axis]) * (guess < _TETHERED)
@@ -126,7 +126,7 @@ def drift(
         positions[axis, _FORECAST] = expected[axis]
     # The longer it has been hidden, the longer it is likely to stay so.
     emerging = step / (absent + _DROPOUT)
-    belief["hidden"][_FORECAST] *= 1.0 - 0.4 * emerging  # The forecast goes stale.
+    belief["hidden"][_FORECAST] *= 1.0 - 0.2 * emerging  # The forecast goes stale.
     for guess in range(_GUESSES):
         belief["plain"][guess] += emerging * belief["hidden"][guess]
         belief["hidden"][guess] *= 1.0 - emerging
@@ -166,7 +166,7 @@ def choose_look(
             total, sum_x, sum_y = total + weight, sum_x + weight * apart_x, sum_y + weight * apart_y
         away = max(abs(x - head["position"][0]) / view[0], abs(y - head["position"][1]) / view[1])
         promise = (
-            total / ((1.0 + 0.55 * away) * _remoteness(belief, view, (x, y))) * (1.0 if attempt else loyalty)
+            total / ((1.0 + 0.35 * away) * _remoteness(belief, view, (x, y))) * (1.0 if attempt else loyalty)
         )
         if promise > best:
             best, moved = promise, attempt > 0
@@ -182,4 +182,4 @@ def _remoteness(belief: np.void, view: np.ndarray, place: tuple[float, float]) -
         from_last += ((place[axis] - belief["last"][axis]) / view[axis]) ** 2
         spread = belief["variance"][axis] + 0.25 * view[axis] ** 2
         from_usual += (place[axis] - belief["mean"][axis]) ** 2 / spread
-    return (1.0 + 0.2 * from_last) * (1.0 + 0.05 * from_usual)
+    return (1.0 + 0.2 * from_last) * (1.0 + 0.026 * from_usual)

@@ -10,17 +10,17 @@ from dynamatch.tracking.forecasting.leads import LEADS
 _MODELS = np.array(
     [
         (1e6, 0.0, 0.0, 1.0, 1.0),  # The last sighting: plain servoing.
-        (0.1, 0.0, 0.0, 1.0, 1.0),  # At rest, seen through noise.
+        (0.13, 0.0, 0.0, 1.0, 1.0),  # At rest, seen through noise.
         (0.0, 1e6, 0.0, 0.0, 1.0),  # Constant velocity, from no smoothing to much.
-        (0.0, 1.0, 0.0, 0.0, 1.0),
-        (0.0, 0.03, 0.0, 0.0, 1.0),
-        (0.0, 1e-3, 0.0, 0.0, 1.0),
+        (0.0, 0.26, 0.0, 0.0, 1.0),
+        (0.0, 0.04, 0.0, 0.0, 1.0),
+        (0.0, 4e-4, 0.0, 0.0, 1.0),
         (0.0, 1e-5, 0.0, 0.0, 1.0),
-        (10.0, 0.1, 0.0, 0.02, 1.0),  # A random walk with a drift.
-        (0.0, 3.0, 0.0, 0.2, 1.0),  # Velocity that fades.
+        (0.0, 1e6, 0.0, 0.05, 1.0),  # Velocity that fades, as under drag.
+        (0.0, 15.0, 0.0, 0.09, 1.0),
         (0.0, 0.0, 1e6, 0.0, 0.0),  # Constant acceleration, as in free flight.
-        (0.0, 0.0, 0.1, 0.0, 0.1),
-        (0.0, 0.0, 1e-3, 0.0, 0.03),
+        (0.0, 0.0, 140.0, 0.0, 0.12),  # Acceleration that fades.
+        (0.0, 0.0, 3e-4, 0.0, 0.05),
     ]
 )
 FILTERS = len(_MODELS)
@@ -39,9 +39,9 @@ BANK = np.dtype(
 def prepare_bank(bank: np.void, leads: np.ndarray) -> None:
     """Fill in what never changes."""
     bank["models"] = _MODELS.T
-    for index, (*_, velocity_fade, acceleration_fade) in enumerate(_MODELS):
-        frame = np.array([[1, 1, 0.5], [0, 1 - velocity_fade, 1], [0, 0, 1 - acceleration_fade]])
-        bank["reach"][:, :, index] = [np.linalg.matrix_power(frame, int(lead))[0, 1:] for lead in leads]
+    frame = np.tile([[1, 1, 0.5], [0, 1, 1], [0, 0, 1]], (FILTERS, 1, 1))
+    frame[:, [1, 2], [1, 2]] -= _MODELS[:, 3:]
+    bank["reach"] = [np.linalg.matrix_power(frame, int(lead))[:, 0, 1:].T for lead in leads]
 
 
 @routine

@@ -6,7 +6,6 @@ import numpy as np
 
 from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.blending import (
-    ANCHORED,
     BLEND,
     PREDICTORS,
     RECALLED,
@@ -50,8 +49,8 @@ _LONGEST_BRIDGE = 128  # Entries that fill one gap. After a longer gap the filte
 _SEEK_EVERY = 8  # Sightings between periodograms, which take turns by axis and stride.
 _STRIDES = (1, 4, 1, 16)
 _ON_TIME = 0.02  # Frames by which a sighting may come early and still settle a forecast.
-_JUMP = 20.0  # In RMS errors. A larger miss teaches the regressions no more than this.
-_FEWEST_SCORES = 4  # Until a lead has these, the forecast stops at the one before.
+_JUMP = 100.0  # In RMS errors. A larger miss teaches the regressions no more than this.
+_FEWEST_SCORES = 4  # Until a lead has these, a forecast fades out, the sooner the younger the track.
 _CLEAR = 20.0  # The clarity from which a rhythm is relied on between leads and in gaps.
 _PATCHY = 0.12
 
@@ -221,13 +220,11 @@ def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
                 moved = displacement(regression, sample, model, lead, axis)
                 each[lead, axis, FILTERS + model] = origin[axis] + moved
     for axis in range(2):
-        take_gains(regression, sample, axis, errors[0, axis] + 0.03 * errors[0, 1 - axis] + TINY)
+        take_gains(regression, sample, axis, 1.8 * errors[0, axis] + 0.25 * errors[0, 1 - axis] + TINY)
         rhythm = forecaster["rhythms"][axis]
-        anchor = origin[axis] - rhythm_at(rhythm, forecast["time"]) if rhythm["locked"] else 0.0
         for lead in range(LEADS):
             time = forecast["time"] + forecaster["leads"][lead + 1]
             each[lead, axis, RHYTHMIC] = rhythm_at(rhythm, time) if rhythm["locked"] else origin[axis]
-            each[lead, axis, ANCHORED] = each[lead, axis, RHYTHMIC] + anchor
 
 
 @routine
@@ -248,13 +245,14 @@ def _blend(forecaster: np.void, forecast: np.void) -> None:
             speed = abs(blended[0, axis] - origin) if lead else np.inf
             most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
             position = origin + min(max(moved / total, -most), most)
-            share = 1.0 if clear else (weights[axis, RHYTHMIC] + weights[axis, ANCHORED]) / total
+            share = 1.0 if clear else weights[axis, RHYTHMIC] / total
             share = share if rhythm["locked"] and share > 1e-3 else 0.0
             unproven = lead > 0 and blend["scored"][lead] < _FEWEST_SCORES
             if clear and (unproven or forecaster["patchiness"] > _PATCHY):
                 # Scores say nothing of the phases that are never seen, and only the rhythm spans those.
                 position = each[lead, axis, RHYTHMIC]
             elif unproven:
-                position, share = blended[lead - 1, axis], 0.0
+                carried = 1.0 / (1.0 + 0.45 * forecaster["leads"][lead + 1] / forecaster["sightings"])
+                position, share = carried * position + (1.0 - carried) * blended[lead - 1, axis], 0.0
             blended[lead, axis], shares[lead + 1, axis] = position, share
             path[lead + 1, axis] = position - share * each[lead, axis, RHYTHMIC]

@@ -17,7 +17,7 @@ FEATURES = len(_LAGS) - 1
 
 # The prior variance of the first weight, its ratio from one weight to the next, the share of the prior
 # that returns with each sample, and whether each axis has weights of its own.
-_MODELS = np.array([(0.4, 0.25, 5e-4, 0), (1.0, 0.95, 1e-6, 0), (0.5, 0.75, 1e-5, 1)])
+_MODELS = np.array([(0.24, 0.98, 6e-7, 0), (0.25, 0.66, 1.3e-5, 1)])
 REGRESSIONS = len(_MODELS)
 
 REGRESSION = np.dtype(
@@ -62,7 +62,7 @@ def take_gains(regression: np.void, sample: np.void, axis: int, noise: float) ->
     for row in range(FEATURES):
         energy += features[axis, row] ** 2
     # Noise grows with speed, and the floor keeps rounding from making a covariance indefinite.
-    noise += 1e-4 * features[axis, 0] ** 2 + 1e-9 * energy
+    noise += 2e-4 * features[axis, 0] ** 2 + 1e-9 * energy
     for model in range(REGRESSIONS):
         own, drift = axis * regression["separate"][model], regression["drifts"][model]
         for column in range(FEATURES):

@@ -11,7 +11,7 @@ import numpy as np
 from dynamatch.compiling import inlined, routine
 from dynamatch.tracking.forecasting.forecaster import expected_error
 
-_SURPRISE = 4.0  # In RMS forecast errors.
+_SURPRISE = 5.7  # In RMS forecast errors.
 _WARM_UP = 6  # Sightings.
 _LONGEST_GAP = 4.5  # Frames. After a longer gap the target may well be anywhere.
 _MOST_HELD = 3  # In a row, so that a forecast gone wrong cannot shut out the truth.
@@ -59,7 +59,7 @@ def admit(
         # With no record to go by, doubt only a leap that dwarfs the target's usual stride.
         strides = forecaster["blend"]["stay"][0, 0] + forecaster["blend"]["stay"][0, 1]
         stride = math.sqrt(max(strides, screen["velocity"][0] ** 2 + screen["velocity"][1] ** 2))
-        presumption = -0.05 if miss > 1.5 * usual + 3.0 * stride else 0.05
+        presumption = -0.7 if miss > 2.0 * usual + 8.0 * stride else 0.4
         if screen["trust"] + presumption * miss * miss < 0.0:
             screen["held"] += 1
             return 0
@@ -78,6 +78,6 @@ def _confirms(screen: np.void, time: float, x: float, y: float) -> bool:
     along, across = (now_x * miss_x + now_y * miss_y) / size, (now_x * miss_y - now_y * miss_x) / size
     real = along > 0.5 and abs(across) < 0.5 * along
     # To follow a false detection costs more than to follow a real move a frame late.
-    verdict = 1.0 if real else -2.0 if along**2 + across**2 < 0.25 else 0.0
+    verdict = 1.0 if real else -4.0 if along**2 + across**2 < 0.25 else 0.0
     screen["trust"] = 0.9 * screen["trust"] + verdict * size
     return real
