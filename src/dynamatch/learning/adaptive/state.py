@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynamatch.lanes import padded
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.adaptive.recipe import RECIPE, Recipe
 from dynamatch.learning.adaptive.values import Values, new_values, row_size
 from dynamatch.learning.discounting import SPAN_FIELDS
-from dynamatch.learning.lanes import padded
 from dynamatch.learning.sensors import Sensors
 from dynamatch.partition.trees import new_partition
 

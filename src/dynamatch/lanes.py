@@ -1,4 +1,4 @@
-"""Four float64 numbers that compiled code handles as one, with +, - and *.
+"""Four float64 numbers that compiled code handles as one, with +, -, * and /.
 
 Numba does not vectorise loops as short as "for each action". These few primitives do it by hand, in
 portable LLVM types. `load` and `store` take a C-ordered float64 array and a flat offset into it.
@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from dynamatch.compiling import routine
 
 WIDTH = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -71,11 +73,43 @@ def spread(typing: Any, number: Any) -> Any:
 @intrinsic
 def clip(typing: Any, lanes: Any, low: Any, high: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value, least, most = arguments
-        value = builder.select(builder.fcmp_ordered(">", value, least), value, least)
+        value, lowest, most = arguments
+        value = builder.select(builder.fcmp_ordered(">", value, lowest), value, lowest)
         return builder.select(builder.fcmp_ordered("<", value, most), value, most)
 
     return _LANES(_LANES, _LANES, _LANES), build
+
+
+@intrinsic
+def smaller(typing: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), build
+
+
+@intrinsic
+def numbers(typing: Any, lanes: Any) -> Any:
+    """The lanes as a tuple."""
+    kind = types.UniTuple(types.float64, WIDTH)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        each = [builder.extract_element(arguments[0], ir.IntType(32)(lane)) for lane in range(WIDTH)]
+        return context.make_tuple(builder, kind, each)
+
+    return kind(_LANES), build
+
+
+@routine
+def total(lanes: Any) -> float:
+    first, second, third, fourth = numbers(lanes)
+    return (first + second) + (third + fourth)
+
+
+@routine
+def least(lanes: Any) -> float:
+    first, second, third, fourth = numbers(lanes)
+    return min(min(first, second), min(third, fourth))
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -94,3 +128,4 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
