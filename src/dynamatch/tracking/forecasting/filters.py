@@ -3,6 +3,7 @@
 import numpy as np
 
 from dynamatch.compiling import inlined, routine
+from dynamatch.lanes import WIDTH, load, store
 from dynamatch.tracking.forecasting.leads import LEADS
 
 # Per frame: the variances that disturb position, velocity and acceleration, each as a multiple of the
@@ -23,7 +24,7 @@ _MODELS = np.array(
         (0.0, 0.0, 3e-4, 0.0, 0.05),
     ]
 )
-FILTERS = len(_MODELS)
+FILTERS = len(_MODELS)  # They fill whole lanes.
 _UNKNOWN = 1e3  # The variance of a velocity that has not been measured yet.
 
 BANK = np.dtype(
@@ -108,7 +109,8 @@ def forecast_bank(bank: np.void, forecasts: np.ndarray) -> None:
     states, reach = bank["states"], bank["reach"]
     for lead in range(LEADS):
         for axis in range(2):
-            for each in range(FILTERS):
-                carried = reach[lead, 0, each] * states[axis, 1, each]
-                carried += reach[lead, 1, each] * states[axis, 2, each]
-                forecasts[lead, axis, each] = states[axis, 0, each] + carried
+            state, carry, out = states[axis], reach[lead], forecasts[lead, axis]
+            for each in range(0, FILTERS, WIDTH):
+                carried = load(carry, each) * load(state, FILTERS + each)
+                carried = carried + load(carry, FILTERS + each) * load(state, 2 * FILTERS + each)
+                store(out, each, load(state, each) + carried)

@@ -11,8 +11,8 @@ from dynamatch.tracking.forecasting.blending import (
     RECALLED,
     RHYTHMIC,
     TINY,
+    mix,
     score,
-    weigh,
 )
 from dynamatch.tracking.forecasting.filters import (
     BANK,
@@ -186,7 +186,8 @@ def _settle(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> N
                 blend["scored"][lead] += 1
                 for axis in range(2):
                     usual = math.sqrt(blend["errors"][lead, axis]) if blend["scored"][lead] > 1 else np.inf
-                    score(blend, lead, axis, forecast["each"], forecast["blended"][lead, axis], outcome[axis])
+                    each, blended = forecast["each"][lead, axis], forecast["blended"][lead, axis]
+                    score(blend, lead, axis, each, blended, outcome[axis])
                     moved = outcome[axis] - forecast["origin"][axis]
                     train(forecaster["regression"], forecast["sample"], lead, axis, moved, _JUMP * usual)
         forecaster["unscored"][lead] = number
@@ -231,21 +232,17 @@ def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
 def _blend(forecaster: np.void, forecast: np.void) -> None:
     """Store the blend as a share of the rhythm, which is exact between leads, plus a path for the rest."""
     blend, each, blended = forecaster["blend"], forecast["each"], forecast["blended"]
-    weights, path, shares = blend["weights"], forecaster["path"], forecaster["rhythm_shares"]
+    path, shares = forecaster["path"], forecaster["rhythm_shares"]
     for axis in range(2):
         origin, rhythm = forecast["origin"][axis], forecaster["rhythms"][axis]
         shares[0, axis], path[0, axis], clear = 0.0, origin, clarity(rhythm) > _CLEAR
         for lead in range(LEADS):
-            weigh(blend, lead, axis)
-            total = moved = 0.0
-            for predictor in range(PREDICTORS):
-                total += weights[axis, predictor]
-                moved += weights[axis, predictor] * (each[lead, axis, predictor] - origin)
+            moved, share = mix(blend, lead, axis, each[lead, axis], origin)
             # No forecast may go much further than the present speed or past moves would take it.
             speed = abs(blended[0, axis] - origin) if lead else np.inf
             most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
-            position = origin + min(max(moved / total, -most), most)
-            share = 1.0 if clear else weights[axis, RHYTHMIC] / total
+            position = origin + min(max(moved, -most), most)
+            share = 1.0 if clear else share
             share = share if rhythm["locked"] and share > 1e-3 else 0.0
             unproven = lead > 0 and blend["scored"][lead] < _FEWEST_SCORES
             if clear and (unproven or forecaster["patchiness"] > _PATCHY):

@@ -8,12 +8,13 @@ the features alone, so one covariance serves every lead: the gain is kept until 
 import numpy as np
 
 from dynamatch.compiling import inlined, routine
+from dynamatch.lanes import WIDTH, load, spread, store, total
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.forecasting.leads import LEADS
 
 # A feature is the mean velocity between two neighbouring lags.
 _LAGS = np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 29, 38, 50, 66, 88], np.float64)
-FEATURES = len(_LAGS) - 1
+FEATURES = len(_LAGS) - 1  # They fill whole lanes.
 
 # The prior variance of the first weight, its ratio from one weight to the next, the share of the prior
 # that returns with each sample, and whether each axis has weights of its own.
@@ -54,53 +55,50 @@ def take_features(sample: np.void, history: np.void) -> None:
         later_x, later_y = x, y
 
 
-@inlined
+@routine
 def take_gains(regression: np.void, sample: np.void, axis: int, noise: float) -> None:
     """Update the covariances for one axis's features, whose outcome will have the variance `noise`."""
-    features, gains, covariances = sample["features"], sample["gains"], regression["covariances"]
-    energy = 0.0
-    for row in range(FEATURES):
-        energy += features[axis, row] ** 2
+    features = sample["features"][axis]
     # Noise grows with speed, and the floor keeps rounding from making a covariance indefinite.
-    noise += 2e-4 * features[axis, 0] ** 2 + 1e-9 * energy
+    noise += 2e-4 * features[0] ** 2 + 1e-9 * _dot(features, features)
     for model in range(REGRESSIONS):
-        own, drift = axis * regression["separate"][model], regression["drifts"][model]
-        for column in range(FEATURES):
-            gains[model, axis, column] = 0.0
+        covariance = regression["covariances"][model, axis * regression["separate"][model]]
+        gains, drift = sample["gains"][model, axis], regression["drifts"][model]
         for row in range(FEATURES):
-            for column in range(FEATURES):
-                gains[model, axis, column] += covariances[model, own, row, column] * features[axis, row]
-        variance = noise
-        for row in range(FEATURES):
-            variance += gains[model, axis, row] * features[axis, row]
-        precision = 1.0 / variance
+            gains[row] = _dot(covariance[row], features)
+        precision = 1.0 / (noise + _dot(gains, features))
         # Forgetting towards the prior, unlike the exponential kind, cannot wind up while the target rests.
         for row in range(FEATURES):
-            for column in range(FEATURES):
-                learned = gains[model, axis, row] * gains[model, axis, column] * precision
-                covariances[model, own, row, column] = (1.0 - drift) * (
-                    covariances[model, own, row, column] - learned
-                )
-            covariances[model, own, row, row] += drift * regression["priors"][model, row]
+            for column in range(0, FEATURES, WIDTH):
+                learned = spread(gains[row]) * load(gains, column) * spread(precision)
+                place = row * FEATURES + column
+                store(covariance, place, spread(1.0 - drift) * (load(covariance, place) - learned))
+            covariance[row, row] += drift * regression["priors"][model, row]
         for row in range(FEATURES):
-            gains[model, axis, row] *= precision
+            gains[row] *= precision
 
 
 @routine
 def displacement(regression: np.void, sample: np.void, model: int, lead: int, axis: int) -> float:
     """How far one model expects the target to move from where `sample` was taken."""
-    weights, features, own = regression["weights"], sample["features"], axis * regression["separate"][model]
-    total = 0.0
-    for feature in range(FEATURES):
-        total += weights[model, own, lead, feature] * features[axis, feature]
-    return total
+    own = axis * regression["separate"][model]
+    return _dot(regression["weights"][model, own, lead], sample["features"][axis])
 
 
-@inlined
+@routine
 def train(regression: np.void, sample: np.void, lead: int, axis: int, moved: float, bound: float) -> None:
     """Learn that the target `moved` so far. An error counts for `bound` at most, in case it is a jump."""
     for model in range(REGRESSIONS):
-        own = axis * regression["separate"][model]
-        error = min(max(moved - displacement(regression, sample, model, lead, axis), -bound), bound)
-        for feature in range(FEATURES):
-            regression["weights"][model, own, lead, feature] += error * sample["gains"][model, axis, feature]
+        weights = regression["weights"][model, axis * regression["separate"][model], lead]
+        error = min(max(moved - _dot(weights, sample["features"][axis]), -bound), bound)
+        gains = sample["gains"][model, axis]
+        for feature in range(0, FEATURES, WIDTH):
+            store(weights, feature, load(weights, feature) + spread(error) * load(gains, feature))
+
+
+@routine
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    products = spread(0.0)
+    for feature in range(0, FEATURES, WIDTH):
+        products = products + load(left, feature) * load(right, feature)
+    return total(products)
