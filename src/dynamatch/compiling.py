@@ -3,8 +3,8 @@
 import gc
 import hashlib
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -40,25 +40,36 @@ def cached(dispatcher: Any) -> Any:
             dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = chosen
+    dispatcher.compile = _without_collecting()(dispatcher.compile)
     return dispatcher
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pausing garbage collection saves a tenth of the compiling."""
+    with global_compiler_lock:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def specialised(dispatcher: Any, *examples: Any, short_loops: bool = False) -> Callable[..., Any]:
     """Compile a kernel now, for arguments like these. The result is quick to call, as it checks no types.
 
-    Pausing garbage collection, and not vectorising `short_loops`, each save near a tenth of the compiling.
+    Not vectorising `short_loops` saves near a tenth of the compiling.
     """
     kinds = tuple(map(numba.typeof, examples))
     with global_compiler_lock:
-        collecting, vectorising = gc.isenabled(), numba.config.LOOP_VECTORIZE
-        gc.disable()
+        vectorising = numba.config.LOOP_VECTORIZE
         numba.config.LOOP_VECTORIZE = vectorising and not short_loops
         try:
             return dispatcher.compile(kinds)
         finally:
             numba.config.LOOP_VECTORIZE = vectorising
-            if collecting:
-                gc.enable()
 
 
 def routine(function: Function) -> Function:

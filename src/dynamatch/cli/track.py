@@ -7,6 +7,7 @@ import click
 import numpy as np
 
 from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.cli.first_run import compiling_meanwhile
 from dynamatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,8 +40,9 @@ def command(file: Path | None, demo: bool, report: Path | None, as_json: bool, *
     """
     _check(file, demo, report, given)
     from dynamatch.tracking.camera import Camera
-    from dynamatch.tracking.comparison import as_text, compare, sweep_speed
+    from dynamatch.tracking.comparison import as_text, compare, compile_matcher_and_peers, sweep_speed
     from dynamatch.tracking.replay import stage
+    from dynamatch.tracking.tracker import Tracker
 
     track = _track(file, given)
     travel = given["travel"] and (given["travel"][:2], given["travel"][2:])
@@ -49,6 +51,8 @@ def command(file: Path | None, demo: bool, report: Path | None, as_json: bool, *
     announce_compiling()
     options = {name: given[name] for name in ("seed", "lookahead", "dead_band")}
     scene = stage(track.times, track.positions)
+    with compiling_meanwhile(compile_matcher_and_peers):
+        Tracker(camera, scene.period, **options | {"lookahead": given["lookahead"] or 0})  # Needs no Matcher.
     runs = compare(scene, camera, **options)
     if report:
         from dynamatch.reports.tracking import write_report

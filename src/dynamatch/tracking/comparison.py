@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynamatch.matching.matcher import Matcher
 from dynamatch.tracking.camera import Camera
 from dynamatch.tracking.peers import KALMAN_LEAD, PAPER, PID, replay_peer
 from dynamatch.tracking.replay import Scene, Score, replay, score
@@ -40,6 +41,12 @@ def compare(scene: Scene, camera: Camera, **options: Any) -> list[Run]:
     results = {"dynamatch": (path, {"lookahead": float(tracker.lookahead)})}
     results |= {peer.name: replay_peer(peer, scene, camera) for peer in (PID, KALMAN_LEAD, PAPER)}
     return [Run(name, path, score(scene, camera, path), chosen) for name, (path, chosen) in results.items()]
+
+
+def compile_matcher_and_peers() -> None:
+    """Compile what a comparison needs beside the tracker's own loop."""
+    Matcher({"any": [0]})
+    replay_peer(PAPER, Scene(np.arange(2.0), np.zeros((2, 2)), 1.0), Camera(1, 1))
 
 
 def sweep_speed(scene: Scene, camera: Camera, **options: Any) -> Sweep:
