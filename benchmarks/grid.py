@@ -5,6 +5,7 @@ as `GridAgent` does with `max_hold=1`. The time for `GridAgent` is all of `learn
 """
 
 import argparse
+import importlib.util
 import os
 import statistics
 import time
@@ -78,22 +79,24 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     os.environ["XLA_FLAGS"] = XLA_FLAGS
+    if not (has_peer := importlib.util.find_spec("gymnax")):
+        print("gymnax is not installed, so there is no ratio. It needs an environment of its own.")
     print(f"{'task':16}{'learner':24}{'M steps/s':>10}{'x gymnax':>10}{'practice return':>17}")
     for name in TASKS:
         ours = partial(run_ours, simulator(name), arguments.divisions, arguments.steps)
-        runs = {
-            "gymnax": peer(name, arguments.divisions, arguments.steps),
-            "GridAgent": ours,
-            "GridAgent, max_hold=1": partial(ours, max_hold=1),
-        }
+        runs = {"gymnax": peer(name, arguments.divisions, arguments.steps)} if has_peer else {}
+        runs |= {"GridAgent": ours, "GridAgent, max_hold=1": partial(ours, max_hold=1)}
         # The learners take turns, so that they meet the same load. The first round compiles, and is dropped.
         rounds = [
             {label: timed(run, seed) for label, run in runs.items()} for seed in range(1 + arguments.seeds)
         ]
         for label in runs:
-            rows = [(*each[label], each[label][0] / each["gymnax"][0]) for each in rounds[1:]]
-            rate, practice_return, ratio = map(statistics.median, zip(*rows, strict=True))
-            print(f"{name:16}{label:24}{rate / 1e6:10.1f}{ratio:10.1f}{practice_return:17.0f}")
+            rate, practice_return = map(
+                statistics.median, zip(*(each[label] for each in rounds[1:]), strict=True)
+            )
+            ratios = [each[label][0] / each["gymnax"][0] for each in rounds[1:] if has_peer]
+            ratio = f"{statistics.median(ratios):.1f}" if ratios else ""
+            print(f"{name:16}{label:24}{rate / 1e6:10.1f}{ratio:>10}{practice_return:17.0f}")
 
 
 if __name__ == "__main__":

@@ -162,10 +162,18 @@ def test_help_imports_no_numba():
 
 
 def test_a_later_process_compiles_nothing():
-    dm.learn("CartPole-v1", steps=100)
+    lines = [
+        "learn MountainCar-v0 --steps 500 -o car.npz",
+        "learn dynamatch/Soccer-v0 --steps 5000 -o soccer.npz",
+        "distill soccer.npz --leaves 2 --steps 5000 -o small.npz",
+        "evaluate small.npz --episodes 2",
+        "export car.npz --to c",
+    ]
+    assert [run(line).exit_code for line in lines] == [0] * len(lines)
     program = (
-        "import dynamatch as dm, numba.core.event as event\n"
-        "with event.install_recorder('numba:compile') as recorder: dm.learn('MountainCar-v0', steps=2000)\n"
+        "from dynamatch.cli import main; import numba.core.event as event\n"
+        "with event.install_recorder('numba:compile') as recorder:\n"
+        f"    for line in {lines}: main(line.split(), standalone_mode=False)\n"
         "print(len(recorder.buffer))"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "0"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split()[-1] == "0"

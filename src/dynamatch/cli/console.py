@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dynamatch.cli.first_run import on_compiling
 from dynamatch.errors import InputError
 from dynamatch.storage import is_device
 
@@ -76,23 +77,13 @@ def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":
 
 def announce_compiling() -> None:
     """Until the command ends, say so once if Numba has to compile the library, as it does on a first run."""
-    from numba.core import event
     from tqdm import tqdm
 
-    class Announcer(event.Listener):
-        said, depth = False, 0
+    def announce(will_be_kept: bool) -> None:
+        outlook = "Later runs start at once." if will_be_kept else _NO_CACHE
+        tqdm.write(f"Compiling for this machine. {outlook}", file=sys.stderr)
 
-        def on_start(self, compilation: event.Event) -> None:
-            dispatcher, self.depth = compilation.data["dispatcher"], self.depth + 1
-            if not self.said and self.depth == 1 and dispatcher.py_func.__module__.startswith("dynamatch."):
-                self.said = True
-                outlook = "Later runs start at once." if dispatcher.stats.cache_path else _NO_CACHE
-                tqdm.write(f"Compiling for this machine. {outlook}", file=sys.stderr)
-
-        def on_end(self, compilation: event.Event) -> None:
-            self.depth -= 1
-
-    click.get_current_context().with_resource(event.install_listener("numba:compile", Announcer()))
+    click.get_current_context().with_resource(on_compiling(announce))
 
 
 def check_distinct(file: Path | None, output: Path | None) -> None:

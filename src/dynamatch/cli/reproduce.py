@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dynamatch.cli.console import announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.first_run import compiling_meanwhile
 from dynamatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -122,13 +123,22 @@ def soccer(folder: Path, seeds: int, seed: int, as_json: bool, **given: Any) -> 
     Runs the paper's three arms, two controls and the default agent, and writes index.html, figures and CSV
     files.
     """
-    from dynamatch.papers.soccer.experiment import ARMS, Setup, choose_seeds, run_experiment
+    from dynamatch.papers.soccer.experiment import (
+        ARMS,
+        Setup,
+        choose_seeds,
+        compile_default_agent,
+        compile_grid,
+        run_experiment,
+    )
     from dynamatch.reports.soccer import soccer_report
 
     changes = {name: value for name, value in given.items() if value is not None}
     setup = Setup(**{"refine_at": max(1, changes.get("trials", Setup.trials) // 10)} | changes)
     chosen = choose_seeds(setup, seeds, seed)
     _prepare(folder)
+    with compiling_meanwhile(compile_default_agent):
+        compile_grid()
     with progress_bar(len(ARMS) * seeds, "runs") as bar:
         experiment = run_experiment(setup, chosen, bar.update)
     success = {arm: outcome.scored.mean(axis=0).tolist() for arm, outcome in experiment.outcomes.items()}

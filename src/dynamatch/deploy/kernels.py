@@ -49,5 +49,5 @@ def choose(walker: Walker, points: np.ndarray, choices: np.ndarray, limits: np.n
 
 
 @loops.loop_kernel
-def play(walker: Walker, world: loops.World, steps: int, time_constant: float) -> bool:
+def play(walker: Walker, world: loops.World, steps: int, time_constant: float) -> loops.Played:
     return loops.play(greedy, walker, reference(world), steps, time_constant)

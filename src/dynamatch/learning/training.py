@@ -79,7 +79,7 @@ class Trainer:
         self._started = time.perf_counter()
         self._recent: deque[float] = deque(maxlen=20)
         self._first_return = math.nan
-        self._practised = self._episodes = self._next_check = 0
+        self._practised = self._episodes = self._next_check = self._reported = 0
         self._episode_steps = math.inf
         self._budget = math.inf
         self._target: float | None = None
@@ -93,6 +93,7 @@ class Trainer:
         self._core.arrange(self._driver.width, self._driver.effort(plenty))
         try:
             self.run.stop = self._spend_budget() if steps else self._converge()
+            self._report()
         finally:
             self._core.arrange(1, 1.0)
             self.run.steps, self.run.seconds = self._driver.steps, time.perf_counter() - self._started
@@ -205,7 +206,7 @@ class Trainer:
         self._restart = True
         core = self._core
         return Judge(
-            self._driver, deadline, self._cutoff(), core.time_constant, core.draw_seed(), self._report
+            self._driver, deadline, self._cutoff(), core.time_constant, core.draw_seed(), self._report_if_due
         )
 
     def _practise(self, until: float) -> None:
@@ -226,7 +227,13 @@ class Trainer:
         if episodes := self._episodes - earlier:
             self._episode_steps = (driver.steps - start) / episodes
 
+    def _report_if_due(self) -> None:
+        """A report can take longer than a compiled episode does."""
+        if self._driver.steps >= self._reported + self._driver.chunk:
+            self._report()
+
     def _report(self) -> None:
+        self._reported = self._driver.steps
         # At first a full window would lag far behind.
         latest = list(self._recent)[-1 - self._episodes // 5 :]
         recent = sum(latest) / len(latest) if latest else math.nan

@@ -51,5 +51,5 @@ def choose(values: Values, points: np.ndarray, choices: np.ndarray, limits: np.n
 
 
 @loops.loop_kernel
-def play(values: Values, world: loops.World, steps: int, time_constant: float) -> bool:
+def play(values: Values, world: loops.World, steps: int, time_constant: float) -> loops.Played:
     return loops.play(greedy, reference(values), reference(world), steps, time_constant)

@@ -78,21 +78,21 @@ class CompiledDriver(SingleDriver):
         if not isinstance(policy, Policy):
             return super().play(policy, seed, steps, time_constant)
         self._begin(policy, seed)
-        episode, length, ended = self._episode, 0, False
+        world, length, ended, total, discounted = self._world, 0, False, 0.0, 0.0
         while length < steps and not ended:
-            chunk = min(16 * self.chunk, steps - length)
-            sound = self._run(policy.kernels.play, policy.data, self._world, chunk, time_constant)
-            before, length, ended = length, int(episode["steps"]), bool(episode["ended"])
+            chunk, before = min(16 * self.chunk, steps - length), length
+            sound, total, discounted, length, ended = self._run(
+                policy.kernels.play, policy.data, world, chunk, time_constant
+            )
             self.steps += length - before
             if not sound:
-                explain(self._world.batch, policy.sensors)
-        return [Episode(float(episode["payment"]), float(episode["reward"]), length, ended)]
+                explain(world.batch, policy.sensors)
+        return [Episode(total, discounted, length, ended)]
 
     def _begin(self, owner: Core | Policy, seed: int) -> None:
         """Start an episode exactly as `env.reset(seed=seed)` does."""
         if owner.actions is not self._actions:
             self._actions, self._world = owner.actions, self._new_world(owner)
-            self._episode = self._world.episode[0]
         self._bits.state = _seeded(seed)
         if not self._run(_begin_episode, self._world):
             owner.sensors.check(self._world.batch.points)

@@ -28,6 +28,7 @@ OUTCOME = np.dtype(
 )
 EPISODE = np.dtype([*SPAN_FIELDS, ("ended", "?")], align=True)
 ABSORB, DECIDE, ADVISED = 1, 2, 4  # What `turn` is to do.
+Played = tuple[bool, float, float, int, bool]  # Soundness, and then the fields of an `Episode`.
 
 
 class Batch(NamedTuple):
@@ -216,17 +217,18 @@ def practise(
 
 
 @inlined
-def play(greedy: Callable, data: Any, world: World, steps: int, time_constant: float) -> bool:
-    """Follow a policy for `steps` at most, adding to `world.episode`. Return whether all was sound."""
-    batch, episode = world.batch, world.episode[0]
+def play(greedy: Callable, data: Any, world: World, steps: int, time_constant: float) -> Played:
+    """Follow a policy for `steps` more at most. Return whether all was sound, and the episode so far."""
+    batch, episode, sound = world.batch, world.episode[0], True
     point, outcome = batch.points[0], batch.outcomes[0]
     for _ in range(steps):
         greedy(data, point, batch.choices[0])
-        if not _step(world):
-            return False
+        sound = _step(world)
+        if not sound:
+            break
         _copy(batch.arrivals[0], point)
         extend_span(episode, outcome["reward"], outcome["duration"], time_constant)
         if outcome["terminated"] or outcome["truncated"]:
             episode["ended"] = True
             break
-    return True
+    return sound, episode["payment"], episode["reward"], episode["steps"], episode["ended"]

@@ -28,5 +28,5 @@ def choose(table: Table, points: np.ndarray, choices: np.ndarray, limits: np.nda
 
 
 @loops.loop_kernel
-def play(table: Table, world: loops.World, steps: int, time_constant: float) -> bool:
+def play(table: Table, world: loops.World, steps: int, time_constant: float) -> loops.Played:
     return loops.play(greedy, reference(table), reference(world), steps, time_constant)

@@ -1,0 +1,31 @@
+import importlib
+
+from dynamatch.cli.first_run import compiling_meanwhile
+
+MODULE = """
+import pathlib
+from dynamatch.compiling import kernel
+
+def leave_a_mark():
+    pathlib.Path(__file__).with_name("mark").touch()
+
+def double(number):
+    return 2 * number
+
+double.__module__ = "dynamatch.errors"  # As if it were the library's own.
+double = kernel(double)
+"""
+
+
+def test_another_process_helps_only_when_there_is_compiling_to_do(tmp_path, monkeypatch):
+    (tmp_path / "marking.py").write_text(MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    marking = importlib.import_module("marking")
+    with compiling_meanwhile(marking.leave_a_mark):
+        pass
+    assert not (tmp_path / "mark").exists()
+    with compiling_meanwhile(marking.leave_a_mark):
+        assert marking.double(2) == 4
+    assert (tmp_path / "mark").exists()
