@@ -22,6 +22,7 @@ def test_another_process_helps_only_when_there_is_compiling_to_do(tmp_path, monk
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
     marking = importlib.import_module("marking")
     with compiling_meanwhile(marking.leave_a_mark):
         pass

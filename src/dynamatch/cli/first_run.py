@@ -40,7 +40,9 @@ def compiling_meanwhile(function: Callable[[], object]) -> Iterator[None]:
     helpers = []
 
     def start(will_be_kept: bool) -> None:
-        if will_be_kept:
+        import loky
+
+        if will_be_kept and loky.cpu_count() > 1:
             helpers.append(subprocess.Popen([sys.executable, "-P", "-c", program], stderr=subprocess.DEVNULL))
 
     try:

@@ -30,9 +30,8 @@ class Baseline:
         self._points = np.empty((_MOST_ANSWERS, sensors.size))
         self._answers = np.empty((_MOST_ANSWERS, actions.size))
         self._kept, self._asked, self._stride = 0, 0, 1
-        self._scales = self._scaled = np.empty(
-            0
-        )  # For the stand-in: one over each deviation, and the points.
+        # For the stand-in: one over each sensor's deviation, and the points in those units.
+        self._scales = self._scaled = np.empty(0)
 
     def action(self, observation: Any) -> Any:
         """Its action, as that is to be applied."""

@@ -20,10 +20,7 @@ _SNAPSHOTS = (0.35, 0.5, 0.62, 0.72, 0.8, 0.88, 0.94, 1.0)  # When, as shares of
 _EPISODES_A_CANDIDATE = 4
 _LONGEST_RACE, _LONGEST_RACE_AN_ENV = 800, 16  # In episodes.
 _HURRY = 10
-_LONG_STAGE, _LONG_STAGE_EPISODES = (
-    400_000,
-    20,
-)  # In steps, or in whole episodes of every env if that is more.
+_LONG_STAGE, _LONG_STAGE_EPISODES = 400_000, 20  # In steps or, if that is more, in episodes of every env.
 # Without a budget, the first stage is the longest of so many decisions, steps of every env, and episodes.
 _FIRST_STAGE_DECISIONS, _FIRST_STAGE_ROUNDS, _FIRST_STAGE_EPISODES = 20_000, 1000, 10
 # Many envs at once learn less from each step, so these two grow with the root of their number.

@@ -1,9 +1,10 @@
 """Running one function for many seeds, on every core."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+import loky
 
 Result = TypeVar("Result")
 
@@ -13,7 +14,7 @@ def run_seeds(
 ) -> list[Result]:
     """The results in the order of the seeds. Threads suffice, because kernels release the GIL."""
     results = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(loky.cpu_count()) as pool:
         try:
             for result in pool.map(run, seeds):
                 results.append(result)

@@ -22,10 +22,9 @@ def tidied(tree: Tree, points: np.ndarray) -> Tree:
     sensors, weights = np.array(tree.condition.sensors), np.array(tree.condition.weights)
     order = np.argsort(-np.abs(weights) * points[:, sensors].std(axis=0))
     leading = weights[order[0]]
-    if count_leaves(below) != count_leaves(
-        above
-    ):  # The short side goes first, so that the rest is an `elif`.
-        leading = math.copysign(leading, count_leaves(below) - count_leaves(above))
+    # The short side goes first, so that the rest is an `elif`.
+    if excess := count_leaves(below) - count_leaves(above):
+        leading = math.copysign(leading, excess)
     if leading < 0:
         below, above = above, below
     scaled = tuple(weights[order] / leading)

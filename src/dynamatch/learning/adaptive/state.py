@@ -123,9 +123,7 @@ class State(NamedTuple):
     values: Values
     size: np.ndarray  # (1,) int64: the nodes in use.
     steps: np.ndarray  # (capacity, 1): each cell's relative step. For a table, (capacity, levels) visits.
-    ranges: (
-        np.ndarray
-    )  # (2, sensors) for a table: each sensor's least and greatest value. Otherwise (0, sensors).
+    ranges: np.ndarray  # (2, sensors): each one's least and greatest value. Empty but for a table.
     tallies: np.ndarray  # (capacity, 1 + sensors, 2 + 2 * GROUPS): see `refinement`. Empty for a table.
     senses: np.ndarray  # (sensors,) SENSE
     contenders: np.ndarray  # (capacity,) CONTENDER
