@@ -47,6 +47,14 @@ def test_falls_back_to_servoing_on_a_random_walk():
     assert miss(walk) < 1.03 * servoing
 
 
+def test_follows_a_kicked_ball_nearly_as_well_as_its_last_velocity_would():
+    random = np.random.default_rng(0)
+    truth = np.repeat(random.normal(0, 10, (30, 2)), random.multinomial(900, [1 / 30] * 30), 0).cumsum(axis=0)
+    detections = truth + random.normal(0, 0.2, truth.shape)
+    extrapolated = detections[1:-4] + 4 * np.diff(detections, axis=0)[:-4]  # The best that can be done.
+    assert miss(truth, detections) < 1.1 * np.sqrt(np.mean(np.sum((extrapolated - truth[5:])[499:] ** 2, 1)))
+
+
 def test_learns_a_new_motion(orbit):
     truth = np.vstack([orbit(range(600), 60), orbit(range(300), 25)])
     assert miss(truth, first=750) < 2
