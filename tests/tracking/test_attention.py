@@ -58,13 +58,6 @@ def test_a_detector_that_strays_and_then_fails_does_not_send_the_search_far_off(
     assert np.abs(flight.positions[150:] - targets[150]).max() < 3 * 60
 
 
-def test_a_detector_that_strays_and_then_fails_does_not_set_the_camera_coasting_away(fly):
-    detections = np.random.default_rng(0).normal(0, 0.5, (120, 2))
-    detections[98:100] += [(0, 6), (0, 12)]
-    detections[100:] = np.nan
-    assert fly(dm.Camera(400, 30), np.zeros((120, 2)), detections).errors[110:].max() < 12
-
-
 def test_waits_at_home_for_a_first_sighting_and_then_looks_for_one(fly):
     flight = fly(dm.Camera(100, 25), np.full((400, 2), 80.0), start=(0, 0))
     assert set(flight.states[:60]) == {"home"}

@@ -11,7 +11,6 @@ from dynamatch.compiling import inlined
 from dynamatch.tracking.belief import BELIEF, choose_look, drift, launch, note_habits, scatter
 from dynamatch.tracking.camera import Camera
 from dynamatch.tracking.forecasting.forecaster import expected_error, skill
-from dynamatch.tracking.forecasting.screening import has_just_strayed
 from dynamatch.tracking.glimpses import GLIMPSES, is_looking_around, look_around
 from dynamatch.tracking.head import in_view
 
@@ -33,8 +32,7 @@ ATTENTION = np.dtype(
         ("slipped", np.int64),
         ("last_seen", np.float64),
         ("last_place", np.float64, (2,)),
-        ("anchor", np.float64, (2,)),  # The camera aims from here,
-        ("trust", np.float64),  # this share of the way to the forecast.
+        ("trust", np.float64),  # The share of the forecast move to follow.
         ("goal", np.float64, (2,)),  # Where to go while searching or going home.
         ("belief", BELIEF),
         ("glimpses", GLIMPSES),
@@ -57,7 +55,6 @@ def prepare_attention(attention: np.void, camera: Camera, period: float, random:
 def attend(
     attention: np.void,
     forecaster: np.void,
-    screen: np.void,
     head: np.void,
     time: float,
     elapsed: float,
@@ -68,15 +65,13 @@ def attend(
     seen, last, goal = not math.isnan(target[0]), attention["last_place"], attention["goal"]
     looking = is_looking_around(attention["glimpses"], head, seen, target[0] - last[0], target[1] - last[1])
     attention["trust"] = 1.0
-    for axis in range(2):
-        attention["anchor"][axis] = forecaster["path"][0, axis]
     if seen:
         attention["state"], attention["last_seen"], last[0], last[1] = FOLLOWING, time, target[0], target[1]
         note_habits(attention["belief"], forecaster)
     elif time - attention["last_seen"] > attention["persistence"]:
         attention["state"] = HOME
     elif not looking:
-        _coast_or_search(attention, forecaster, screen, head, time, elapsed, expected)
+        _coast_or_search(attention, forecaster, head, time, elapsed, expected)
     if looking:
         look_around(attention["glimpses"], forecaster["history"], head, expected, attention["random"], goal)
         return SEARCHING
@@ -90,7 +85,6 @@ def attend(
 def _coast_or_search(
     attention: np.void,
     forecaster: np.void,
-    screen: np.void,
     head: np.void,
     time: float,
     elapsed: float,
@@ -111,13 +105,10 @@ def _coast_or_search(
     coasting = attention["state"] == COASTING
     if coasting:
         # Gaps come when a target does something odd, so as one lengthens, a weak forecast is trusted less.
-        strayed = not attention["slipped"] and has_just_strayed(screen, attention["last_seen"])
-        distrust = 1.0 if strayed else 1.0 / (1.0 + (skill(forecaster, ahead) / 0.8) ** 2)
+        distrust = 1.0 / (1.0 + (skill(forecaster, ahead) / 0.8) ** 2)
         attention["trust"] = 1.0 - distrust * (1.0 - 1.0 / max(absent, 1.0))
         for axis in range(2):
-            anchor = 0.5 * (origin[axis] + screen["expected"][axis]) if strayed else origin[axis]
-            attention["anchor"][axis] = anchor
-            attention["goal"][axis] = anchor + attention["trust"] * (expected[axis] - anchor)
+            attention["goal"][axis] = origin[axis] + attention["trust"] * (expected[axis] - origin[axis])
     if absent > attention["haste"] * (0.6 if attention["slipped"] else 1.0):
         hidden_worth, loyalty = _WHILE_COASTING if coasting else _WHILE_SEARCHING
         hidden_worth *= absent <= attention["patience"]  # After that, waiting for it to show is over.

@@ -76,8 +76,7 @@ def run_frames(
             held_back = screen["time"], screen["position"][0], screen["position"][1]
             then, x, y = held_back if left == 2 else (frame, target[0], target[1])
             observe(forecaster, ring, then, x, y)
-        state = attend(loop["attention"], forecaster, screen, head, frame, elapsed, target, expected)
-        loop["state"] = state
+        state = loop["state"] = attend(loop["attention"], forecaster, head, frame, elapsed, target, expected)
         if loop["rehearsing"] and state <= COASTING:
             compare(loop["rehearsal"], head, target if admitted else expected)
         _command(loop, state, time + frames[row, DELAY], target if admitted else (math.nan, math.nan))
@@ -173,7 +172,7 @@ def _plan(
 def _aim(loop: np.void, axis: int, frame: float, lookahead: int, position: float) -> None:
     """Set the plan's targets: the forecast within the look-ahead, and a straight line on from there."""
     plan, forecaster = loop["plan"], loop["forecaster"]
-    anchor, time, target, slope = loop["attention"]["anchor"][axis], 0.0, 0.0, 0.0
+    last, time, target, slope = forecaster["path"][0, axis], 0.0, 0.0, 0.0
     if lookahead == 1 and plan["knots"] > 1:
         target = predict(forecaster, frame, axis)
     for knot in range(plan["knots"]):
@@ -181,4 +180,4 @@ def _aim(loop: np.void, axis: int, frame: float, lookahead: int, position: float
         if time < lookahead:
             slope = (predict(forecaster, frame + time + width, axis) - target) / width
         time, target = time + width, target + slope * width
-        plan["targets"][knot] = anchor + loop["attention"]["trust"] * (target - anchor) - position
+        plan["targets"][knot] = last + loop["attention"]["trust"] * (target - last) - position

@@ -67,12 +67,6 @@ def admit(
     return 1
 
 
-@routine
-def has_just_strayed(screen: np.void, last_seen: float) -> bool:
-    """Whether one of the last three sightings was a surprise. A detector often strays as it starts to fail."""
-    return screen["time"] > max(last_seen - 2.5, 0.0)
-
-
 @inlined
 def _confirms(screen: np.void, time: float, x: float, y: float) -> bool:
     """Whether the target has stayed where the suspect sighting put it, or gone on the same way."""
