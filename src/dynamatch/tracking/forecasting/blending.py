@@ -1,8 +1,8 @@
 """Weigh the predictors, per lead and axis, by their recent errors.
 
-A predictor's error one frame ahead counts most at every lead, since that score is fresh and each one is
+A predictor's error one frame ahead counts at every lead, since that score is fresh and each one is
 new evidence. Its last few count extra, so that a kick hands the forecast to the agile predictors at once.
-Its error at the lead itself, which arrives late, settles the rest.
+Its error at the lead itself arrives late, but is what shows that a wobble is not worth chasing.
 """
 
 import math
@@ -20,7 +20,7 @@ RECALLED, RHYTHMIC, PREDICTORS = range(FILTERS + REGRESSIONS, FILTERS + REGRESSI
 TINY = 1e-100  # Added to squared errors, so that a perfect forecast divides nothing by zero.
 
 # The share of a running mean that each new score replaces.
-_BLEND_RATE, _FIRST_LEAD_RATE, _LATER_LEAD_RATE, _LATEST_RATE = 0.09, 0.08, 0.04, 0.14
+_BLEND_RATE, _FIRST_LEAD_RATE, _LATER_LEAD_RATE, _LATEST_RATE = 0.09, 0.08, 0.03, 0.14
 _WORST = 40.0  # A loss counts for this many of the blend's at most, so one wild forecast is soon forgiven.
 _OTHER_AXIS = 0.2  # How much a predictor's record on one axis says about the other.
 _SURE = 87  # Scores, until which a better record counts for less.
@@ -87,16 +87,15 @@ def _weigh(blend: np.void, lead: int, axis: int) -> None:
         lowest = smaller(lowest, load(weights, each))
     for each in range(0, PREDICTORS, WIDTH):
         ratio = spread(least(lowest)) / load(weights, each)
-        store(weights, each, ratio * ratio)
+        square = ratio * ratio
+        store(weights, each, square * square * load(merits, each) if lead else square)
     if lead == 0:
         _judge(blend)
-    for each in range(0, PREDICTORS, WIDTH):
-        store(weights, each, load(weights, each) * load(merits, each))
 
 
 @routine
 def _judge(blend: np.void) -> None:
-    """Set the merits, from the first lead's weights and the latest losses."""
+    """Sharpen the first lead's weights by the latest losses, and set the merits for the later leads."""
     scored, latest, lowest = blend["scored"][0], blend["latest"], math.inf
     for each in range(PREDICTORS):
         lowest = min(lowest, latest[each])
@@ -104,4 +103,5 @@ def _judge(blend: np.void) -> None:
         record = max(blend["weights"][each] * lowest / latest[each], 1e-50)
         merit = record * math.sqrt(record)
         merit = merit if scored >= _SURE else merit ** (1.15 * scored / (scored + 0.15 * _SURE))
-        blend["merits"][each] = _FAVOUR[each] * merit
+        blend["weights"][each] *= _FAVOUR[each] * merit
+        blend["merits"][each] = math.sqrt(_FAVOUR[each] * merit)
