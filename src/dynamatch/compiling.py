@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\w+)", re.MULTILINE)
+_IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -111,7 +111,10 @@ def _read(path: Path) -> tuple[str, frozenset[Path]]:
     """A module's text, and the files of the modules that it imports from this package."""
     text = path.read_text(encoding="utf-8")
     imported = set()
-    for module, first_name in _IMPORT.findall(text):
+    for module, names in _IMPORT.findall(text):
         place = _PACKAGE.joinpath(*module.split("."))
-        imported |= {place / f"{first_name}.py", place.with_suffix(".py")}
+        if module and place.with_suffix(".py").is_file():
+            imported.add(place.with_suffix(".py"))
+        else:
+            imported |= {place / f"{name}.py" for name in re.findall(r"\w+", names)}
     return text, frozenset(each for each in imported if each.is_file())
