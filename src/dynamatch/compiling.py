@@ -1,22 +1,56 @@
-"""The decorators for compiled code, and a disk cache that never serves stale code."""
+"""The decorators for compiled code."""
 
 import gc
-import hashlib
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
-from pathlib import Path
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import register_jitable
+from numba.core.registry import cpu_target
+from numba.extending import models, register_jitable, register_model
+
+from dynamatch.caching import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_ROUTINES: list[Any] = []  # Numba refers to them weakly.
+
+
+class _Unbuilt(JITCodeLibrary):
+    """Code that is only ever linked into a kernel, which optimises it and makes the machine code.
+
+    Numba would do both for every routine too, with all that it calls, which is a quarter of all compiling.
+    """
+
+    codegen: Any = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _LinkOnly(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Unbuilt(self.state.targetctx.codegen(), "routine")
+        return super().define_pipelines()
+
+
+class _Routine(numba.types.Dispatcher):
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        # Otherwise each constant that it is called with would compile it again.
+        return super().get_call_type(context, tuple(map(numba.types.unliteral, arguments)), keywords)
+
+
+register_model(_Routine)(models.OpaqueModel)
 
 
 def kernel(function: Function) -> Function:
@@ -30,16 +64,8 @@ def live_kernel(function: Function) -> Function:
 
 
 def cached(dispatcher: Any) -> Any:
-    """Give a Numba function a disk cache."""
-    # Numba checks only the kernel's own file for changes, so the folder's name covers its imports too.
-    chosen = numba.config.CACHE_DIR
-    root = Path(chosen) if chosen else platformdirs.user_cache_path("dynamatch")
-    numba.config.CACHE_DIR = str(root / _fingerprint(Path(dispatcher.py_func.__code__.co_filename)))
-    try:
-        with suppress(RuntimeError):  # Nowhere is writable: compile in each process.
-            dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = chosen
+    """Make a Numba function a kernel: compiled once on this machine, and kept."""
+    keep_on_disk(dispatcher)
     dispatcher.compile = _without_collecting()(dispatcher.compile)
     return dispatcher
 
@@ -78,8 +104,11 @@ def routine(function: Function) -> Function:
     It may neither allocate nor return an array, because it is compiled without reference counting,
     which would otherwise cost an atomic operation per array and call.
     """
-    register = register_jitable(_nrt=False, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
-    return cast(Function, register(function))
+    options = {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    # One dispatcher serves every caller, where `register_jitable` compiles again for each caller's flags.
+    _ROUTINES.append(numba.njit(function, error_model="numpy", pipeline_class=_LinkOnly, **options))
+    cpu_target.typing_context.insert_global(function, _Routine(_ROUTINES[-1]))
+    return function
 
 
 def stage(function: Function) -> Function:
@@ -90,31 +119,6 @@ def stage(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A routine whose source is pasted into its caller.
 
-    Each level of routines is optimised again with all that it calls, so a thin outer one is slow to compile.
+    For a routine with one caller, this is quicker to compile than a function of its own.
     """
     return cast(Function, numba.njit(function, inline="always"))
-
-
-@cache
-def _fingerprint(path: Path) -> str:
-    """A digest of a source file and of every module of this package that it imports, however indirectly."""
-    found, queue = {path, Path(__file__)}, [path]
-    while queue:
-        fresh = _read(queue.pop())[1] - found
-        found |= fresh
-        queue.extend(fresh)
-    return hashlib.sha256("".join(_read(each)[0] for each in sorted(found)).encode()).hexdigest()[:16]
-
-
-@cache
-def _read(path: Path) -> tuple[str, frozenset[Path]]:
-    """A module's text, and the files of the modules that it imports from this package."""
-    text = path.read_text(encoding="utf-8")
-    imported = set()
-    for module, names in _IMPORT.findall(text):
-        place = _PACKAGE.joinpath(*module.split("."))
-        if module and place.with_suffix(".py").is_file():
-            imported.add(place.with_suffix(".py"))
-        else:
-            imported |= {place / f"{name}.py" for name in re.findall(r"\w+", names)}
-    return text, frozenset(each for each in imported if each.is_file())

@@ -5,7 +5,7 @@ import importlib.util
 from pathlib import Path
 
 import dynamatch
-from dynamatch import compiling
+from dynamatch import caching
 
 PACKAGE = Path(dynamatch.__file__).parent
 
@@ -24,4 +24,4 @@ def imported_files(path):
 
 def test_the_cache_key_sees_every_import_however_it_is_laid_out():
     for path in PACKAGE.rglob("*.py"):
-        assert compiling._read(path)[1] == set(imported_files(path)), path
+        assert caching._read(path)[1] == set(imported_files(path)), path
