@@ -15,7 +15,7 @@ _FOOTBALL, _MOUSE = "lastrow_football_goal_long.csv", "deeplabcut_mouse_openfiel
 _ALL = slice(None)
 
 # By name: the file, how to read it, and which rows. The tracker's constants were chosen without these,
-# although on other rows, ids and body parts of the same files.
+# although on other rows, ids and body parts of the same files, beside other recordings and synthetic tracks.
 HELD_OUT = {
     "smooth: walker 8": (_MOT, {"fps": 25, "id": 8}, _ALL),
     "smooth: walker 9": (_MOT, {"fps": 25, "id": 9}, _ALL),
