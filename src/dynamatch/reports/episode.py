@@ -159,7 +159,7 @@ def moving_picture(recording: Recording) -> Picture:
     faint = faint.quantize(palette=whole, dither=Image.Dither.NONE)
     frames = []
     left, right = figure.axes[0].bbox.intervalx
-    for edge in np.linspace(left, right, _PLOT_FRAMES).astype(int):
+    for edge in np.linspace(left, right, _PLOT_FRAMES).astype(int).tolist():
         faint.paste(whole.crop((0, 0, edge, whole.height)))
         frames.append(faint.copy())
     return animation(frames, _PLOT_FPS, f"{recording.caption} {film.excuse}, so this shows its sensors.")

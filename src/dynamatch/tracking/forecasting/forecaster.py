@@ -241,6 +241,7 @@ def _blend(forecaster: np.void, forecast: np.void) -> None:
             # No forecast may go much further than the present speed or past moves would take it.
             speed = abs(blended[0, axis] - origin) if lead else np.inf
             most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
+            most = max(most, abs(each[lead, axis, RECALLED] - origin))
             position = origin + min(max(moved, -most), most)
             share = 1.0 if clear else share
             share = share if rhythm["locked"] and share > 1e-3 else 0.0

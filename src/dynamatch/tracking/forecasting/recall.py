@@ -42,8 +42,11 @@ def _choose_cycle(recall: np.void, history: np.void) -> None:
     recall["cycle"] = 0.0
     if best:
         before, after = mismatches[best - 1] - best_mismatch, mismatches[best + 1] - best_mismatch
-        vertex = 0.5 * (before - after) / (before + after) if min(before, after) > 0.0 else 0.0
-        recall["cycle"] = best + vertex
+        recall["cycle"] = best
+        if min(before, after) > 0.0:
+            # The parabola through these three may not dip below zero, so an exact repeat stays exact.
+            most = (2.0 * best_mismatch / (before + after)) ** 0.5
+            recall["cycle"] += min(max(0.5 * (before - after) / (before + after), -most), most)
 
 
 @inlined
