@@ -90,6 +90,23 @@ def test_a_short_run_keeps_the_baseline_unless_it_is_beaten():
     assert dm.learn(Homing(), steps=1500, baseline=fine, exploration=0).follows_baseline
 
 
-def test_deploying_an_agent_that_follows_its_baseline_warns():
-    with pytest.warns(UserWarning, match="still acts by its baseline"):
+def test_an_agent_that_follows_its_baseline_is_not_exported():
+    with pytest.raises(dm.InputError, match="distill it"):
         dm.export(guided(100), "c")
+
+
+def test_distilling_copies_the_baseline_while_the_agent_follows_it(tmp_path):
+    agent = dm.Agent(PLANE, THREE, baseline=lambda x: 2 * int(x[0] + 100 * x[1] > 0))
+    with pytest.raises(dm.InputError, match="explore first"):
+        dm.distill(agent)
+    points = np.random.default_rng(0).normal(size=(1200, 2)) * (100, 1)
+    for point in points[:1000]:
+        agent.observe(point, agent.explore(point), 0.0, point, terminated=True)
+    small = dm.distill(reloaded(agent, tmp_path), leaves=2)
+    assert np.mean([small.act(point) == agent.act(point) for point in points[1000:]]) > 0.97
+
+
+def test_a_distilled_tree_is_compared_with_the_baseline_that_the_agent_follows():
+    agent, env = guided(300), Homing(dimensions=2)
+    small, baseline = dm.distill(agent, env, leaves=8, steps=20_000), dm.evaluate(gentle, env, 300)
+    assert small.agent_evidence.mean == pytest.approx(baseline.mean, abs=4 * small.agent_evidence.stderr)

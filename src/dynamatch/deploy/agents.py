@@ -1,30 +1,31 @@
 """What distilling and reports ask of an agent, whichever way it holds its values."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from dynamatch.deploy import forest, grid
+from dynamatch.deploy.following import Following
+from dynamatch.deploy.small_tree import SmallTree
 from dynamatch.learning.adaptive.core import AdaptiveCore
+from dynamatch.learning.agent import Agent
 from dynamatch.learning.grid.table import Table
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.policy import Policy
 
 
-def warn_of_baseline(agent: object) -> None:
-    """Say so if what is about to be deployed is not what `act` does."""
-    if getattr(agent, "follows_baseline", False):
-        warnings.warn(
-            "this agent still acts by its baseline, which cannot be deployed, and its own policy may be much "
-            "worse: let it learn until agent.follows_baseline is False",
-            stacklevel=3,
-        )
+def acting_policy(agent: Learner | SmallTree) -> Policy:
+    """What `act` does."""
+    if isinstance(agent, Agent) and agent.follows_baseline and agent.core.baseline:
+        return Following(agent.policy, agent.core.baseline)
+    return agent.policy
 
 
 def scorer(policy: Policy) -> Callable[[np.ndarray], np.ndarray]:
     """A function from (n, sensors) points to the (n, levels) scores among which the policy chooses."""
+    if isinstance(policy, Following):
+        return policy.scores
     if isinstance(policy.data, Table):
         return partial(grid.scores, policy.data)
     return partial(forest.scores, forest.forest_of(policy))

@@ -1,16 +1,19 @@
 """`dm.distill`: one small decision tree that does an agent's job."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from dynamatch.deploy.agents import experience, warn_of_baseline
+from dynamatch.deploy.agents import acting_policy, experience
+from dynamatch.deploy.following import Following
 from dynamatch.deploy.search import strategy
 from dynamatch.deploy.search.arena import DUEL_EPISODES, Arena
 from dynamatch.deploy.search.imitation import Pupil
 from dynamatch.deploy.small_tree import SmallTree, checked_names
 from dynamatch.deploy.tree import MAX_LEAVES
+from dynamatch.deploy.watching import stepwise
 from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.agent import Agent
 from dynamatch.learning.drivers.compiled import CompiledDriver
@@ -48,23 +51,21 @@ def distill(
     """
     if not isinstance(agent, Learner):
         raise InputError(f"distill needs an Agent or a GridAgent, got {agent!r}")
-    warn_of_baseline(agent)
     leaves = None if leaves is None else whole_number("leaves", leaves, most=MAX_LEAVES)
     steps = None if steps is None else whole_number("steps", steps, most=2**53)
-    sensors = agent.policy.sensors
+    teacher = acting_policy(agent)
+    sensors, following = teacher.sensors, isinstance(teacher, Following)
     names = checked_names(sensors.names if feature_names is None else feature_names, sensors.size)
     rng = np.random.default_rng(random_state(seed))
-    pupil = Pupil(agent.policy, whole_number("terms", terms, most=MAX_TERMS), rng)
+    pupil = Pupil(teacher, whole_number("terms", terms, most=MAX_TERMS), rng)
     if env is None:
         small = _from_experience(pupil, experience(agent), leaves)
     else:
-        with driving(env) as driver:
-            driver.check_fits(agent.policy)
+        with driving(env) as fast, stepwise(fast) if following else nullcontext(fast) as driver:
+            driver.check_fits(teacher)
             budget = steps or _default_budget(driver, leaves)
             cutoff = driver.limit or min(NO_LIMIT_CUTOFF, max(100, budget // _LEAST_EPISODES))
-            arena = Arena(
-                driver, agent.policy, cutoff, rng, lambda taken: progress and progress(taken, budget)
-            )
+            arena = Arena(driver, teacher, cutoff, rng, lambda taken: progress and progress(taken, budget))
             if isinstance(agent, Agent):
                 pupil.add(experience(agent), _REMEMBERED_POINTS)
             small = _from_episodes(pupil, arena, leaves, budget)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dynamatch.deploy.agents import warn_of_baseline
 from dynamatch.deploy.small_tree import SmallTree, checked_names
 from dynamatch.deploy.source import c, python, rules
 from dynamatch.deploy.source.controller import controller_of
@@ -31,7 +30,11 @@ def export(
             "the name must be up to 200 ASCII letters, digits and underscores, and not start with a digit; "
             f"got {name!r}"
         )
-    warn_of_baseline(controller)
+    if getattr(controller, "follows_baseline", False):
+        raise InputError(
+            "this agent still acts by its baseline, a function that cannot be exported: distill it and "
+            "export the tree, or let it learn until agent.follows_baseline is False"
+        )
     own = controller.feature_names
     names = own if feature_names is None else checked_names(feature_names, len(own))
     return _WRITERS[to](controller_of(controller, name, names))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,16 @@ class Watched(Policy):
 
     def __init__(self, policy: Policy, see: Callable[[np.ndarray], None]) -> None:
         vars(self).update(vars(policy))
-        self._see = see
+        self._policy, self._see = policy, see
+
+    def act(self, observation: Any) -> Any:
+        """The watched policy's action."""
+        self._see(self.sensors.point(observation)[None])
+        return self._policy.act(observation)
 
     def _decide(self, points: np.ndarray, choices: np.ndarray) -> float:
         self._see(points.reshape(-1, self.sensors.size).copy())
-        return super()._decide(points, choices)
+        return self._policy._decide(points, choices)
 
 
 @contextmanager

@@ -26,8 +26,8 @@ class Actions:
         low, high = bounds(space)
         self.space = space
         self.discrete = isinstance(space, spaces.Discrete)
-        self._continuous = isinstance(space, spaces.Box)
-        if self._continuous:
+        self.continuous = isinstance(space, spaces.Box)
+        if self.continuous:
             values = _box_levels(space, low, high, levels)
         elif levels is not None:
             raise InputError(f"levels= is for Box actions, and this action space is {space}")
@@ -38,7 +38,7 @@ class Actions:
         self.heads = np.cumsum([0, *map(len, values)], dtype=np.int64)
         self.levels = np.concatenate(values).astype(np.float64)
         self.size = len(values)
-        listed = [each.tolist() for each in values] if self._continuous else None
+        listed = [each.tolist() for each in values] if self.continuous else None
         self.description = {"space": describe(space), "levels": listed}
         self._typed = self.levels.astype(space.dtype)
         self._is_vector = space.shape == (self.size,)
@@ -73,7 +73,7 @@ class Actions:
         choice = []
         for number, (low, high, first), midpoints in zip(numbers, self._ranges, self._midpoints, strict=True):
             if not (
-                math.isfinite(number) if self._continuous else low <= number <= high and number.is_integer()
+                math.isfinite(number) if self.continuous else low <= number <= high and number.is_integer()
             ):
                 raise InputError(f"the action {action!r} is not in {self.space}")
             choice.append(first + bisect_left(midpoints, number))
@@ -86,8 +86,8 @@ class Actions:
 
     def check_fits(self, space: spaces.Space) -> None:
         """Refuse an env that does not take these actions."""
-        fits = space.shape == self.space.shape and isinstance(space, spaces.Box) == self._continuous
-        if fits and self._continuous:
+        fits = space.shape == self.space.shape and isinstance(space, spaces.Box) == self.continuous
+        if fits and self.continuous:
             low, high = bounds(space)
             fits = bool(
                 (low <= self.levels[self.heads[:-1]]).all()

@@ -19,6 +19,12 @@ _NEIGHBOURS = 64
 _RIDGE = 1e-3
 
 
+def scales_of(points: np.ndarray) -> np.ndarray:
+    """One over each sensor's deviation, or 0 where it has none."""
+    spread = points.std(axis=0) if len(points) else np.zeros(points.shape[1])
+    return 1 / np.where(spread > 0, spread, np.inf)
+
+
 class Baseline:
     """`function`, or else its answers. With `any_level`, its Box actions are not rounded to the levels."""
 
@@ -44,6 +50,11 @@ class Baseline:
             self._remember(point, action)
         return action, choice
 
+    def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `most` evenly spaced points at which it was asked, and the choices that it made there."""
+        rows = range(0, self._kept, 1 + self._kept // most)
+        return self._points[rows], np.array([self._actions.choice(self._answers[row]) for row in rows])
+
     def arrays(self) -> dict[str, np.ndarray]:
         """What a file needs."""
         return {
@@ -64,8 +75,7 @@ class Baseline:
         baseline = cls(sensors, actions, None, bool(saved.array("baseline_any_level", np.bool_, (1,))[0]))
         baseline._kept = kept = len(points)
         baseline._points[:kept], baseline._answers[:kept] = points, answers
-        spread = points.std(axis=0) if kept else np.zeros(sensors.size)
-        baseline._scales = 1 / np.where(spread > 0, spread, np.inf)
+        baseline._scales = scales_of(points)
         baseline._scaled = np.ascontiguousarray((points * baseline._scales).T)
         return baseline
 

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from dynamatch import storage
+from dynamatch.deploy.agents import acting_policy
 from dynamatch.deploy.watching import Watched, stepwise
 from dynamatch.errors import InputError
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
@@ -101,7 +102,7 @@ class Recording(NamedTuple):
 
 def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = None) -> Recording:
     """The first episode that `evaluate` plays with this seed."""
-    policy, points = controller.policy, []
+    policy, points = acting_policy(controller), []
     with _drawing(env) as fast, stepwise(fast) as driver:
         driver.check_fits(policy)
         film = Film(driver.env)
