@@ -47,6 +47,15 @@ def test_a_search_finds_a_target_that_has_leapt_out_of_view(fly, leap):
     assert fly(dm.Camera(100, 25), targets).errors[-1] < 1
 
 
+def test_chases_a_target_that_outruns_it_and_then_stops(fly):
+    found = 0
+    for seed in range(20):
+        speeds, heading = np.zeros(300), np.array([np.cos(seed), np.sin(seed)])
+        speeds[50:90] = 1.8  # It stops 72 away, which is five views.
+        found += fly(dm.Camera(15, 1), np.outer(speeds.cumsum(), heading), seed=seed).errors[-1] < 1
+    assert found >= 18
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_detector_that_strays_and_then_fails_does_not_send_the_search_far_off(fly, seed):
     targets = line(260) / 4
