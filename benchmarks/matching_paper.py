@@ -32,7 +32,7 @@ def _scratch(seed):
     return np.empty((LOOKAHEADS, 4)), random_state(seed), np.empty((Setup().scene.frames + 1, 4))
 
 
-def main(seeds=range(30_000, 31_000)):
+def main(seeds=range(200_000, 205_000)):
     """Regret is the error above that of the fixed look-ahead that does best from the same seed's start."""
     for limit, best in BEST.items():
         fixed = [min(run(limit, seed, [k])[0] for k in range(LOOKAHEADS)) for seed in seeds]

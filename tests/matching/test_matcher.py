@@ -192,6 +192,17 @@ def test_an_early_bad_score_is_checked_again():
     assert matcher.best() == {"mode": "b"}
 
 
+def test_a_clear_win_is_followed_up_although_costs_used_to_be_far_noisier():
+    def settled(settings, rng):
+        return [400 * rng.lognormal(0, 0.5), 0.3, 6.0, 150 * rng.lognormal(0, 0.5)][settings["k"]]
+
+    for seed in range(20):
+        matcher = dm.Matcher({"k": range(4)}, seed=seed)
+        drive(matcher, 30, lambda settings, rng: 350 * rng.lognormal(0, 0.7), seed=seed)
+        tried = [each["k"] for each in drive(matcher, 600, settled, seed=seed)]
+        assert tried[tried.index(1) :][:100].count(1) > 50
+
+
 @pytest.mark.parametrize("deadline", [None, 0.02])
 def test_start_comes_first_and_allowed_is_obeyed(deadline):
     start = {"horizon": 8, "iterations": 15}

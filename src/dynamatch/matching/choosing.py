@@ -27,7 +27,7 @@ from dynamatch.randomness import normal, uniform
 
 _OPTIMISM = 1.15  # Standard deviations by which any uncertain cost is given the benefit of the doubt.
 _CURIOSITY = 0.06  # More of them, per root of steady trials, where one trial would settle the doubt.
-_THOROUGHNESS = 24.0  # And more where it would not, over the square of the settings: few can afford it.
+_THOROUGHNESS = 144.0  # And more where it would not, over the cube of the settings: only a few can afford it.
 _MISS_COST = 1.3  # Between settings that both keep the miss rate, fewer misses are worth this much each.
 _FEW = 12  # Up to this many settings, each is checked again from time to time. More can only be sampled.
 # A cell has an allowance for exploring. It earns this much per rival while its count of trials grows e-fold,
@@ -36,6 +36,7 @@ _CHARGE = 0.4  # The share of an optimistic choice's cost that comes out of it, 
 _DEEP_DEBT = 5.0  # The debt that halves optimism. Otherwise a large rough grid would be explored for ever.
 _FORGIVEN = 0.003  # The share of a debt that lapses with each trial.
 _PATIENCE = 100.0  # Steady trials before it tries a neighbour that is expected to cost 1 more.
+_BEATEN, _RECENT = 8, 64  # A rival that beats so many of the favourite's, among so many trials, goes again.
 _PROBING = 0.3  # The share of a young cell's trials that go to rivals picked at random.
 
 
@@ -82,7 +83,7 @@ def set_bounds(state: State, node: int, first: int, end: int) -> None:
     beliefs, surface = state.beliefs[node], state.surfaces[node]
     noise = state.weights[node, NOISE] + 1e-9
     if_quick = 0.45 + _CURIOSITY * math.sqrt(min(surface["steady"], MEMORY))
-    if_slow = _THOROUGHNESS * math.log(1.0 + surface["trials"]) / beliefs.shape[1] ** 2
+    if_slow = _THOROUGHNESS * math.log(1.0 + surface["trials"]) / max(beliefs.shape[1], 4) ** 3
     for setting in range(first, end):
         variance = beliefs[VARIANCE, setting]
         variance /= 1.0 + beliefs[PENDING, setting] * variance / noise
@@ -109,9 +110,10 @@ def _explore(state: State, node: int, context: np.ndarray) -> int:
         surface["revisit_at"] = 16 + surface["steady"] * 7 // 6
         if _tail(state.beliefs[TIME], surface["former"], 0.0) <= headroom:
             return surface["former"]
-    neighbour = _unknown_neighbour(state, node, favourite)
-    if neighbour >= 0 and _tail(state.beliefs[TIME], neighbour, 0.0) <= headroom:
-        return neighbour
+    rival = _latest_winner(state, node, favourite)
+    rival = rival if rival >= 0 else _unknown_neighbour(state, node, favourite)
+    if rival >= 0 and _tail(state.beliefs[TIME], rival, 0.0) <= headroom:
+        return rival
     return _scout(state, node, headroom, favourite) if surface["allowance"] > 0.0 else favourite
 
 
@@ -142,6 +144,30 @@ def _cheapest(state: State, node: int, headroom: float, probing: bool) -> int:
     if chosen >= 0 and not probing and costs.shape[1] > _FEW:
         surface["allowance"] -= _CHARGE * max(costs[MEAN, chosen] - least_mean - 0.07, 0.0)
     return chosen
+
+
+@routine
+def _latest_winner(state: State, node: int, favourite: int) -> int:
+    """The last trial's setting, if it beat all of the favourite's recent trials. Else -1.
+
+    The model may take that for a fluke, if the setting used to be bad or all costs used to be noisy.
+    """
+    last, readings = state.status[0]["trials"] - 1, state.readings[COST]
+    setting, to_beat, beaten = state.trials[last % MEMORY]["setting"], math.inf, 0
+    if setting == favourite or state.beliefs[node, PENDING, setting]:
+        return -1
+    for trial in range(last, max(last - _RECENT, -1), -1):
+        slot = trial % MEMORY
+        if readings[slot]["surface"] != node:
+            continue
+        cost = readings[slot]["value"] - context_effect(state.slopes, node, state.contexts[slot])
+        if trial == last:
+            to_beat = cost
+        elif state.trials[slot]["setting"] == favourite:
+            if cost <= to_beat:
+                return -1
+            beaten += 1
+    return setting if beaten >= _BEATEN else -1
 
 
 @routine
