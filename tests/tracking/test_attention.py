@@ -51,7 +51,7 @@ def test_chases_a_target_that_outruns_it_and_then_stops(fly):
     found = 0
     for seed in range(20):
         speeds, heading = np.zeros(300), np.array([np.cos(seed), np.sin(seed)])
-        speeds[50:90] = 1.8  # It stops 72 away, which is five views.
+        speeds[50:72] = 1.8  # It leaves the view after 10 frames, and stops a view and a half further on.
         found += fly(dm.Camera(15, 1), np.outer(speeds.cumsum(), heading), seed=seed).errors[-1] < 1
     assert found >= 18
 
@@ -65,6 +65,14 @@ def test_a_detector_that_strays_and_then_fails_does_not_send_the_search_far_off(
     flight = fly(dm.Camera(60, 15), targets, detections, seed=seed)
     assert "searching" in flight.states
     assert np.abs(flight.positions[150:] - targets[150]).max() < 3 * 60
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_does_not_run_away_after_a_target_that_darts_off_and_vanishes(fly, seed):
+    targets = np.full((600, 2), np.nan)
+    targets[:8] = np.outer(np.arange(8), (10, -50))
+    flight = fly(dm.Camera(500, 20), targets, seed=seed)
+    assert np.abs(flight.positions - targets[7]).max() < 3 * 500
 
 
 def test_waits_at_home_for_a_first_sighting_and_then_looks_for_one(fly):

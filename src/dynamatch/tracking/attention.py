@@ -19,7 +19,7 @@ STATES = ("following", "coasting", "searching", "home")
 
 _FAR_LEAD = 16.0  # The frames ahead at which a forecast must have skill to be worth waiting on.
 # What a hidden guess is worth beside one in plain sight, and how much better a new place must be.
-_WHILE_COASTING, _WHILE_SEARCHING = (0.3, 1.5), (0.06, 1.15)
+_WHILE_COASTING, _WHILE_SEARCHING = (0.45, 1.4), (0.1, 1.0)
 _EDGE = 0.95  # Of the view. A target that is lost while expected beyond this has probably slipped out.
 
 ATTENTION = np.dtype(
@@ -29,6 +29,7 @@ ATTENTION = np.dtype(
         ("patience", np.float64),  # the most,
         ("persistence", np.float64),  # and the time after a loss at which the camera goes home.
         ("state", np.int64),
+        ("slipped", np.int64),
         ("last_seen", np.float64),
         ("last_place", np.float64, (2,)),
         ("trust", np.float64),  # The share of the forecast move to follow.
@@ -47,7 +48,7 @@ def prepare_attention(attention: np.void, camera: Camera, period: float, random:
     attention["random"], attention["home"] = random, camera.home or math.nan
     attention["haste"] = 3.3 + camera.latency / period
     attention["patience"] = attention["haste"] + max(90.0, 3.0 * crossing)
-    attention["persistence"] = attention["patience"] + max(120.0, 32.0 * crossing)
+    attention["persistence"] = attention["patience"] + max(170.0, 32.0 * crossing)
 
 
 @inlined
@@ -97,7 +98,7 @@ def _coast_or_search(
         velocity = (expected[0] - origin[0]) / ahead, (expected[1] - origin[1]) / ahead
         doubt = expected_error(forecaster, time) / ahead
         offset_x, offset_y = expected[0] - head["position"][0], expected[1] - head["position"][1]
-        slipped = not in_view(head, offset_x / _EDGE, offset_y / _EDGE)
+        slipped = attention["slipped"] = not in_view(head, offset_x / _EDGE, offset_y / _EDGE)
         scatter(belief, head, attention["last_place"], skill(forecaster, _FAR_LEAD), slipped, random)
         launch(belief, forecaster["history"], velocity, doubt, random)
     drift(belief, head, expected, absent, elapsed, random)
@@ -108,7 +109,7 @@ def _coast_or_search(
         attention["trust"] = 1.0 - distrust * (1.0 - 1.0 / max(absent, 1.0))
         for axis in range(2):
             attention["goal"][axis] = origin[axis] + attention["trust"] * (expected[axis] - origin[axis])
-    if absent > attention["haste"] * (0.4 if belief["slipped"] else 1.0):
+    if absent > attention["haste"] * (0.6 if attention["slipped"] else 1.0):
         hidden_worth, loyalty = _WHILE_COASTING if coasting else _WHILE_SEARCHING
         hidden_worth *= absent <= attention["patience"]  # After that, waiting for it to show is over.
         drawn_away = choose_look(belief, head, attention["goal"], hidden_worth, loyalty)

@@ -5,7 +5,7 @@ first drains into the second as time passes, and the second goes to zero while t
 ordinary dropout keeps the camera where it is, and a target that slipped over the edge draws it after.
 
 Left to that, the guesses that survive are those that ran furthest, and the camera would run away with them.
-So far places count for less.
+So far places count for less, and a guess that leaves both the last sighting and the usual range behind dies.
 """
 
 import math
@@ -18,19 +18,20 @@ from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import clamp, in_view
 
 # The first guesses roam, the next stand round the last sighting, and then there is that and the forecast.
-_ROAMING, _STANDING = 64, 40
+_ROAMING, _STANDING = 80, 40
+_WANDERING = 64  # The other roaming guesses run nearly straight, and stop at ever greater distances.
 _STOPPED, _FORECAST, _GUESSES = range(_ROAMING + _STANDING, _ROAMING + _STANDING + 3)
 _GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
 
-# Beside a total weight of 1 for the roaming guesses. These were fitted to replays that lose the target.
-_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.3, 0.09, 0.2
-_TETHERED = 25  # The first roaming guesses are drawn back to where the target usually is.
-_STRAIGHT = 24  # The last hardly turn, and stop at ever greater distances.
-_DROPOUT = 7.0  # Frames. Half of all dropouts are taken to last longer.
+# Beside a total weight of 1 for the wandering guesses. These were fitted to replays that lose the target.
+_STANDING_WEIGHT, _STOPPED_WEIGHT, _WEIGHT_PER_SKILL = 0.7, 0.15, 0.2
+_TETHERED = 52  # Wandering guesses that are drawn back to where the target usually is.
+_DROPOUT = 9.0  # Frames. Half of all dropouts are taken to last longer.
 # A target that was leaving the view has probably outrun the camera, and is unlikely to be hidden as well.
-_STRAIGHT_IF_SLIPPED, _HIDDEN_IF_SLIPPED = 4.0, 0.04
-# A detector often goes astray just before it fails, so a fifth of the others ignore its last few frames.
+_STRAIGHT_IF_SLIPPED, _HIDDEN_IF_SLIPPED = 4.0, 0.12
+# A detector often goes astray just before it fails, so a fifth of the wanderers ignore its last few frames.
 _SCEPTICS, _STRAY_FRAMES = 5, 3.5
+_LEASH, _USUAL_RANGE = 2.0, 2.5  # In views from the last sighting, and in deviations from the mean.
 
 BELIEF = np.dtype(
     [
@@ -38,7 +39,6 @@ BELIEF = np.dtype(
         ("variance", np.float64, (2,)),
         ("agility", np.float64, (2,)),  # Its mean squared move per frame.
         ("last", np.float64, (2,)),  # Where it was last seen.
-        ("slipped", np.int64),  # Whether it was leaving the view then.
         ("positions", np.float64, (2, _GUESSES)),
         ("velocities", np.float64, (2, _ROAMING)),
         ("fades", np.float64, (_ROAMING,)),  # The share of its velocity that a guess forgets in a frame.
@@ -68,15 +68,17 @@ def scatter(
 ) -> None:
     """Place and weigh the guesses round the `last` sighting. The forecast is one, weighted by its `skill`."""
     positions, turn = belief["positions"], 2.0 * math.pi * uniform(random)
-    belief["last"][0], belief["last"][1], belief["slipped"] = last[0], last[1], slipped
+    belief["last"][0], belief["last"][1] = last[0], last[1]
     for guess in range(_GUESSES):
         ring = guess - _ROAMING
-        radius = math.sqrt(0.4 + 5.0 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
+        radius = math.sqrt(0.4 + 3.6 * ring / _STANDING) if 0 <= ring < _STANDING else 0.0
         for axis in range(2):
             bearing = math.cos(turn + _GOLDEN_ANGLE * ring - 0.5 * math.pi * axis)
             positions[axis, guess] = last[axis] + radius * bearing * head["view"][axis]
-        if guess < _ROAMING:
-            weight = (_STRAIGHT_IF_SLIPPED if slipped and guess >= _ROAMING - _STRAIGHT else 1.0) / _ROAMING
+        if guess < _WANDERING:
+            weight = 1.0 / _WANDERING
+        elif guess < _ROAMING:
+            weight = _STRAIGHT_IF_SLIPPED * slipped / (_ROAMING - _WANDERING)
         elif radius:
             weight = _STANDING_WEIGHT / (_STANDING * radius**2)
         else:
@@ -91,17 +93,18 @@ def launch(
 ) -> None:
     """Set the scattered roaming guesses going, with `velocity` give or take `doubt`."""
     velocities = belief["velocities"]
-    for guess in range(_ROAMING):
-        rank = (_ROAMING - guess) / _STRAIGHT
-        belief["fades"][guess] = 0.1 * 11.0 ** -(rank if rank <= 1.0 else uniform(random))
+    for guess in range(_WANDERING, _ROAMING):
+        belief["fades"][guess] = 0.1 * 11.0 ** ((guess - _ROAMING) / (_ROAMING - _WANDERING))
+        for axis in range(2):
+            velocities[axis, guess] = velocity[axis] + doubt * (uniform(random) - 0.5)
+    for guess in range(_WANDERING):
+        belief["fades"][guess] = 0.08 * 17.0 ** -uniform(random)
         age = 1.0 + _STRAY_FRAMES * uniform(random)
         then, before = position_ago(history, age), position_ago(history, age + _STRAY_FRAMES)
         for axis in range(2):
             draw = 2.0 * uniform(random) - 1.0
-            if rank <= 1.0:
-                velocities[axis, guess] = velocity[axis] + 0.5 * doubt * draw
-            elif guess % _SCEPTICS:
-                velocities[axis, guess] = velocity[axis] + 0.8 * doubt * draw / (1.1 - abs(draw))
+            if guess % _SCEPTICS:
+                velocities[axis, guess] = velocity[axis] + 1.7 * doubt * draw / (1.1 - abs(draw))
             else:
                 pace = (then[axis] - before[axis]) / _STRAY_FRAMES
                 belief["positions"][axis, guess] = then[axis] + age * pace
@@ -121,19 +124,22 @@ def drift(
     positions, velocities, step = belief["positions"], belief["velocities"], min(elapsed, 2.0)
     for axis in range(2):
         # A noisy spring, with about the target's own speed and range.
-        stiffness = min(0.3 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
-        shake = math.sqrt(2.6 * belief["agility"][axis] * step)
+        stiffness = min(0.21 * belief["agility"][axis] / (belief["variance"][axis] + 1e-100), 0.1)
+        shake = math.sqrt(5.8 * belief["agility"][axis] * step)
+        leash, usual = _LEASH * head["view"][axis], _USUAL_RANGE * math.sqrt(belief["variance"][axis])
         for guess in range(_ROAMING):
             fade = belief["fades"][guess]
             pull = stiffness * (positions[axis, guess] - belief["mean"][axis]) * (guess < _TETHERED)
             velocities[axis, guess] -= step * (fade * velocities[axis, guess] + pull)
-            turning = 0.3 if guess >= _ROAMING - _STRAIGHT else 1.0
+            turning = 1.0 if guess < _WANDERING else 0.2
             velocities[axis, guess] += turning * shake * math.sqrt(fade) * (uniform(random) - 0.5)
-            positions[axis, guess] += step * velocities[axis, guess]
+            place = positions[axis, guess] = positions[axis, guess] + step * velocities[axis, guess]
+            if abs(place - belief["last"][axis]) > leash and abs(place - belief["mean"][axis]) > usual:
+                belief["plain"][guess] = belief["hidden"][guess] = 0.0
         positions[axis, _FORECAST] = expected[axis]
     # The longer it has been hidden, the longer it is likely to stay so.
     emerging = step / (absent + _DROPOUT)
-    belief["hidden"][_FORECAST] *= 1.0 - 0.1 * emerging  # The forecast goes stale.
+    belief["hidden"][_FORECAST] *= 1.0 - 0.2 * emerging  # The forecast goes stale.
     for guess in range(_GUESSES):
         belief["plain"][guess] += emerging * belief["hidden"][guess]
         belief["hidden"][guess] *= 1.0 - emerging
@@ -189,4 +195,4 @@ def _remoteness(belief: np.void, view: np.ndarray, place: tuple[float, float]) -
         from_last += ((place[axis] - belief["last"][axis]) / view[axis]) ** 2
         spread = belief["variance"][axis] + 0.25 * view[axis] ** 2
         from_usual += (place[axis] - belief["mean"][axis]) ** 2 / spread
-    return (1.0 + (0.1 if belief["slipped"] else 0.4) * from_last) * (1.0 + 0.05 * from_usual)
+    return (1.0 + 0.2 * from_last) * (1.0 + 0.026 * from_usual)
