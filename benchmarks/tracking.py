@@ -82,7 +82,7 @@ def verdict(met):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=4000)
     seed = parser.parse_args().seed
     report("Real tracks, held out", scenes.recorded(scenes.HELD_OUT), 0.7, seed)
     report("Real tracks, the hardest of those tuned on", scenes.recorded(scenes.TUNED_ON), 0.7, seed)
