@@ -47,11 +47,12 @@ def test_a_search_finds_a_target_that_has_leapt_out_of_view(fly, leap):
     assert fly(dm.Camera(100, 25), targets).errors[-1] < 1
 
 
-def test_chases_a_target_that_outruns_it_and_then_stops(fly):
+@pytest.mark.parametrize(("dash", "speed"), [(slice(50, 72), 1.8), (slice(2, 14), 3.0)])
+def test_chases_a_target_that_outruns_it_and_then_stops(fly, dash, speed):
     found = 0
     for seed in range(20):
         speeds, heading = np.zeros(300), np.array([np.cos(seed), np.sin(seed)])
-        speeds[50:72] = 1.8  # It leaves the view after 10 frames, and stops a view and a half further on.
+        speeds[dash] = speed  # It stops within two views of where it was last seen.
         found += fly(dm.Camera(15, 1), np.outer(speeds.cumsum(), heading), seed=seed).errors[-1] < 1
     assert found >= 18
 
