@@ -3,8 +3,8 @@
 import numpy as np
 
 import dynamatch as dm
-from dynamatch.compiling import specialised
 from dynamatch.envs.camera_scene import ellipse_matrix
+from dynamatch.jit import specialised
 from dynamatch.papers.lookahead.setups import changed
 from dynamatch.papers.lookahead.simulation import LOOKAHEADS, Setup, play_trial
 from dynamatch.randomness import random_state

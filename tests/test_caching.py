@@ -5,7 +5,7 @@ import importlib.util
 from pathlib import Path
 
 import dynamatch
-from dynamatch import caching
+from dynamatch.jit import caching
 
 PACKAGE = Path(dynamatch.__file__).parent
 
@@ -20,6 +20,7 @@ def imported_files(path):
             else:
                 members = (importlib.util.find_spec(f"{node.module}.{each.name}") for each in node.names)
                 yield from (Path(member.origin) for member in members if member)
+                yield from [Path(module.origin)] * (node.module != "dynamatch")
 
 
 def test_the_cache_key_sees_every_import_however_it_is_laid_out():

@@ -16,17 +16,23 @@ _HOMES = {
     "Camera": "tracking.camera",
     "GridAgent": "learning.grid.agent",
     "InputError": "errors",
+    "Log": "identification.log",
+    "MPC": "control.mpc",
     "Matcher": "matching.matcher",
+    "Range": "matching.knobs",
     "Simulator": "learning.simulator",
     "Tracker": "tracking.tracker",
     "distill": "deploy.distilling",
     "evaluate": "learning.evaluation",
     "export": "deploy.exporting",
+    "identify": "identification.identifying",
     "learn": "learning.agent",
     "load": "loading",
     "pixel_to_angle": "tracking.camera",
+    "read_log": "identification.reading",
     "read_track": "tracking.files.reading",
     "sweep": "sweeps.running",
+    "tune_pid": "control.pid",
 }
 __all__ = list(_HOMES)
 

@@ -6,17 +6,20 @@ from typing import Any
 from dynamatch import storage
 from dynamatch.errors import InputError
 
-# Each class has `restore(saved)`. Modules load on demand, so opening a Matcher does not load the learner.
+# Each class is `Storable`. Modules load on demand, so opening a Matcher does not load the learner.
 _CLASSES = {
     "Agent": "dynamatch.learning.agent",
     "GridAgent": "dynamatch.learning.grid.agent",
+    "MPC": "dynamatch.control.mpc",
     "Matcher": "dynamatch.matching.matcher",
+    "Model": "dynamatch.identification.model",
     "SmallTree": "dynamatch.deploy.small_tree",
+    "Tracker": "dynamatch.tracking.tracker",
 }
 
 
 def load(path: storage.PathLike) -> Any:
-    """Open a saved Agent, GridAgent, small tree or Matcher. Nothing in the file is run or imported."""
+    """Open a saved controller, model or Matcher. Nothing in the file is run or imported."""
     try:
         saved = storage.read(path)
         storage.require(saved.kind in _CLASSES, f"it holds an unknown kind of object, {saved.kind!r}")

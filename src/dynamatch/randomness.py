@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
 from dynamatch.errors import whole_number
+from dynamatch.jit import routine
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)

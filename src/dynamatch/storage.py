@@ -1,23 +1,25 @@
-"""Versioned, atomic, data-only files: a NumPy .npz archive with one JSON header."""
+"""Versioned, atomic, data-only files: a NumPy .npz archive with one JSON header and a checksum."""
 
+import hashlib
 import json
 import math
 import os
 import secrets
 import shutil
 import zipfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from dynamatch.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30  # For the file, and for its contents once unpacked.
 MAX_ARRAYS = 256
 
@@ -31,6 +33,7 @@ class Saved:
     kind: str
     fields: Mapping[str, Any]
     arrays: Mapping[str, np.ndarray]
+    version: int = FORMAT_VERSION
 
     def array(self, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> np.ndarray:
         """The named array, checked for its type, its shape (None is any length) and NaN."""
@@ -42,6 +45,35 @@ class Saved:
         for column in [array[field] for field in array.dtype.names or ()] or [array]:
             require(not np.isnan(column).any(), f"{name} holds NaN")
         return np.require(array, requirements=["C", "W", "A"])
+
+
+class Storable(ABC):
+    """What `dm.load` opens. `pickle` and `copy.deepcopy` go through the same plain data as a file does."""
+
+    @abstractmethod
+    def snapshot(self) -> Saved:
+        """All that is needed to act and to carry on: JSON fields, and named arrays of plain numbers."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, saved: Saved) -> Self:
+        """Rebuild one from a snapshot of any released format, checking every value."""
+
+    def save(self, path: PathLike) -> None:
+        """Write it to a file, atomically. `dm.load` reads it."""
+        write(path, self.snapshot())
+
+    def unsaved(self) -> dict[str, Any]:
+        """The attributes that a copy keeps and a file cannot, such as a user's function."""
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (type(self), self.snapshot()), (None, self.unsaved())
+
+
+def _restored(kind: type[Storable], saved: Saved) -> Storable:
+    arrays = {name: array.copy() for name, array in saved.arrays.items()}  # `copy.copy` would share them.
+    return kind.restore(Saved(saved.kind, saved.fields, arrays, saved.version))
 
 
 def require(condition: object, fault: str) -> None:
@@ -91,7 +123,7 @@ def write(path: PathLike, saved: Saved) -> None:
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
         raise InputError(f"this {saved.kind} is past the limit of {MAX_BYTES:,} bytes for a saved file")
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, checksum=_checksum(arrays), **arrays)
 
 
 def read(path: PathLike) -> Saved:
@@ -104,13 +136,28 @@ def read(path: PathLike) -> Saved:
             unpacked = sum(member.file_size for member in members)
             require(unpacked <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES:,} bytes")
             arrays = {each.filename.removesuffix(".npy"): _read_array(archive, each) for each in members}
-    header = json.loads(arrays.pop("header").tobytes())
+    checksum = arrays.pop("checksum", None)
+    header = json.loads(arrays["header"].tobytes())
+    version = header["format"]
     require(
-        header["format"] == FORMAT_VERSION,
-        f"it has format version {header['format']!r} and this release reads version {FORMAT_VERSION}; "
+        version in range(1, FORMAT_VERSION + 1),
+        f"it has format version {version!r} and this release reads versions up to {FORMAT_VERSION}; "
         "upgrade dynamatch",
     )
-    return Saved(header["kind"], header["fields"], arrays)
+    if version > 1 or checksum is not None:
+        intact = checksum is not None and np.array_equal(checksum, _checksum(arrays))
+        require(intact, "it is damaged: its contents do not match its checksum")
+    del arrays["header"]
+    return Saved(header["kind"], header["fields"], arrays, version)
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """SHA-256 of every array, with its name. A zip's own checks miss a member that its directory drops."""
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:

@@ -4,7 +4,7 @@ from dynamatch.cli.first_run import compiling_meanwhile
 
 MODULE = """
 import pathlib
-from dynamatch.compiling import kernel
+from dynamatch.jit import kernel
 
 def leave_a_mark():
     pathlib.Path(__file__).with_name("mark").touch()

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from dynamatch.compiling import kernel
+from dynamatch.jit import kernel
 from dynamatch.matching.boltzmann import Rates, draw, fill_probabilities, update
 from dynamatch.randomness import random_state
 

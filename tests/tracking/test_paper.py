@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynamatch.compiling import kernel
+from dynamatch.jit import kernel
 from dynamatch.randomness import random_state
 from dynamatch.tracking.paper import Tuning, follow, learn, search
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel
+from dynamatch.jit import kernel
 from dynamatch.learning.adaptive.values import REACH, Values, parts_of
 from dynamatch.learning.policy import Policy
 from dynamatch.partition.trees import locate

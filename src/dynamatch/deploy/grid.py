@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel
 from dynamatch.errors import InputError
+from dynamatch.jit import kernel
 from dynamatch.learning.grid.cells import lineage
 from dynamatch.learning.grid.table import BLANK, Table, find
 

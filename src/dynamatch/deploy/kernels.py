@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
 from dynamatch.deploy.tree import FlatTree, Tree, flatten
+from dynamatch.jit import reference, routine
 from dynamatch.learning.drivers import loops
-from dynamatch.references import reference
 
 
 class Walker(NamedTuple):

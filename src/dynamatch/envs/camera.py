@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
-from dynamatch.compiling import routine
 from dynamatch.envs.camera_scene import (
     RADII,
     Scene,
@@ -19,6 +18,7 @@ from dynamatch.envs.camera_scene import (
     squared_distance,
 )
 from dynamatch.errors import InputError
+from dynamatch.jit import routine
 from dynamatch.learning.simulator import Simulator
 
 # The state holds the target's x and y, the camera's, then the scene, so one compilation serves all scenes.

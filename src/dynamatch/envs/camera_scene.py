@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from dynamatch.compiling import routine
 from dynamatch.errors import InputError, finite_number, whole_number
+from dynamatch.jit import routine
 from dynamatch.tracking.paper import Point, move_towards, wander
 
 RADII = (400.0, 100.0)

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
-from dynamatch.compiling import routine
 from dynamatch.errors import InputError, finite_number
+from dynamatch.jit import routine
 from dynamatch.learning.simulator import Simulator
 
 STEP = 0.1

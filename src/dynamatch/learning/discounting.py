@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 
 # The fields of a record that follows one held action, from its start to now.
 SPAN_FIELDS = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import specialised
+from dynamatch.jit import specialised
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.sensors import Sensors
 

@@ -12,8 +12,8 @@ from gymnasium import spaces
 from numba import types
 from numba.extending import overload, register_jitable
 
-from dynamatch.compiling import cached
 from dynamatch.errors import InputError, whole_number
+from dynamatch.jit import cached
 from dynamatch.learning.drivers.addresses import GENERATOR, STEP_RESULT
 from dynamatch.learning.sensors import Sensors
 from dynamatch.learning.spaces import bounds

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.randomness import uniform
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.matching.state import CHANGE, COST, TIME, State
 
 _TIME_ODDS = 9.0  # The log odds that raise an alarm about time, where a false one costs little,

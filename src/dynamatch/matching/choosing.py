@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.evidence import context_effect
 from dynamatch.matching.state import (
     BOUND,
@@ -40,7 +40,7 @@ _BEATEN, _RECENT = 8, 64  # A rival that beats so many of the favourite's, among
 _PROBING = 0.3  # The share of a young cell's trials that go to rivals picked at random.
 
 
-@live_kernel
+@kernel
 def choose(state: State, context: np.ndarray) -> int:
     """The setting to try next: the one that could cost least, among those that the miss budget allows."""
     status = state.status[0]
@@ -59,7 +59,7 @@ def choose(state: State, context: np.ndarray) -> int:
     return chosen
 
 
-@live_kernel
+@kernel
 def recommend(state: State, context: np.ndarray) -> tuple[int, bool]:
     """The best setting by what is known, and whether it meets the deadline. If none does, the quickest."""
     status, times = state.status[0], state.beliefs[TIME]

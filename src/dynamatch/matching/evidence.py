@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine, stage
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.state import COST, TIME, State
 
@@ -68,7 +68,7 @@ def context_effect(slopes: np.ndarray, node: int, context: np.ndarray) -> float:
     return effect
 
 
-@live_kernel
+@kernel
 def gather(state: State, node: int) -> Evidence:
     """Group the readings, and set the surface's anchor and scale by them."""
     groups, members = _group(state, node)
@@ -159,7 +159,7 @@ def _noise(groups: np.ndarray, members: np.ndarray, scratch: np.ndarray) -> floa
     return 2.1 * quantile(steps, count, 0.25) if count >= 8 else 0.0
 
 
-@stage
+@routine(allocates=True)
 def _set_units(
     surface: np.void, node: int, groups: np.ndarray, noise: float, scratch: np.ndarray
 ) -> tuple[float, float]:
@@ -181,7 +181,7 @@ def _set_units(
     return surface["anchor"], surface["scale"]
 
 
-@stage
+@routine(allocates=True)
 def _units(
     groups: np.ndarray, first: int, last: int, noise: float, scratch: np.ndarray
 ) -> tuple[float, float, int]:

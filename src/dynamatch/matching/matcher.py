@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynamatch import storage
-from dynamatch.compiling import specialised
 from dynamatch.errors import InputError, positive_number, whole_number
+from dynamatch.jit import specialised
 from dynamatch.matching import choosing, saving, summary, updating
 from dynamatch.matching.knobs import Grid, Settings
 from dynamatch.matching.paper_search import PaperSearch

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import live_kernel
 from dynamatch.errors import InputError
+from dynamatch.jit import kernel
 from dynamatch.matching.boltzmann import Rates, draw, fill_probabilities, update
 from dynamatch.matching.knobs import Grid
 from dynamatch.matching.state import State, new_state
@@ -41,13 +41,13 @@ class PaperSearch:
         return int(self.values[_previous(state)].argmax()), True
 
 
-@live_kernel
+@kernel
 def _previous(state: State) -> int:
     """The paper's state: the last choice, and 0 at first."""
     return state.trials[(state.status[0]["trials"] - 1) % len(state.trials)]["setting"]
 
 
-@live_kernel
+@kernel
 def _choose(state: State, values: np.ndarray) -> int:
     status = state.status[0]
     if status["trials"] == 0 and status["start"] >= 0:
@@ -57,7 +57,7 @@ def _choose(state: State, values: np.ndarray) -> int:
     return draw(probabilities, state.random)
 
 
-@live_kernel
+@kernel
 def _record(
     state: State, values: np.ndarray, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine, stage
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.state import (
     BROAD,
     CHANGE,
@@ -66,7 +66,7 @@ def trusted_noise(weights: np.ndarray, node: int, value: float) -> float:
     return weights[node, NOISE] + min(weights[node, NOISE_GROWTH], _TRUSTED_GROWTH) * max(0.0, value) ** 2
 
 
-@live_kernel
+@kernel
 def smooth(state: State, node: int, groups: np.ndarray) -> None:
     """Improve the surface's weights by a step or two, and set its beliefs."""
     weights, row = state.weights[node], min(node, COST)
@@ -119,7 +119,7 @@ def _describe(state: State, node: int, groups: np.ndarray) -> np.ndarray:
     return points
 
 
-@stage
+@routine(allocates=True)
 def _compare(points: np.ndarray, one: int, others: np.ndarray, count: int, parts: np.ndarray) -> None:
     """Fill `parts[source, :count]` with what a unit weight adds to one point's covariance with others.
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dynamatch.compiling import stage
+from dynamatch.jit import routine
 
 
-@stage
+@routine(allocates=True)
 def quantile(values: np.ndarray, count: int, share: float) -> float:
     """Shell sort the first `count` values in place, and return the one at `share`, rounding down."""
     gap = 1

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynamatch.jit import pin
 from dynamatch.matching.knobs import Grid
 from dynamatch.partition.trees import Partition, new_partition
 from dynamatch.randomness import random_state
-from dynamatch.references import pin
 
 TIME, COST = 0, 1  # The time surface, and the root of the cost surfaces. Also the rows of `readings`.
 MAX_CELLS = 32

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
 from dynamatch.matching.state import BOUND, NOISE, TAIL, TIME, State
@@ -46,7 +46,7 @@ def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     return total / count
 
 
-@live_kernel
+@kernel
 def fit_tails(state: State, evidence: Evidence) -> None:
     """For each setting, find how far above its mean log time all but `miss_rate` of its ticks lie.
 

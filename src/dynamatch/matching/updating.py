@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.changes import mark_change, watch
 from dynamatch.matching.choosing import set_bounds
 from dynamatch.matching.contexts import review
@@ -30,7 +30,7 @@ def learn(state: State, setting: int, context: np.ndarray, cost: float, ticks: n
         refit(state, context)
 
 
-@live_kernel
+@kernel
 def record(state: State, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray) -> bool:
     """The quick part of `learn`. Returns whether a `refit` is due."""
     slot = remember(state, setting, context, cost, ticks)
@@ -118,7 +118,7 @@ def _is_due(surface: np.void) -> bool:
     return (overdue | (surface["news"] > _ENOUGH_NEWS)) & (surface["credit"] >= 1.0)
 
 
-@live_kernel
+@kernel
 def _next_fit(state: State, context: np.ndarray, fitted: int) -> int:
     """Finish with the surface that was just fitted, and return the next that is due. -1 stands for none."""
     if fitted >= 0:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.storage import Saved, require
 
 NODE = np.dtype(

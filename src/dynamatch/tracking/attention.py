@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined
+from dynamatch.jit import inlined
 from dynamatch.tracking.belief import BELIEF, choose_look, drift, launch, note_habits, scatter
 from dynamatch.tracking.camera import Camera
 from dynamatch.tracking.forecasting.forecaster import expected_error, skill

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.randomness import uniform
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import clamp, in_view

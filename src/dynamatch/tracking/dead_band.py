@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 
 _SETTLING = 10  # Frames that the target must stay within half the band.
 

@@ -7,7 +7,7 @@ near the centre of the view.
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.randomness import uniform
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.head import in_view

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.tracking.camera import Camera
 
 QUEUE = 1024  # Commands remembered, which must cover the latency.

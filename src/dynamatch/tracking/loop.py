@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, live_kernel, routine
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.tracking.attention import ATTENTION, COASTING, attend
 from dynamatch.tracking.dead_band import DEAD_BAND, holds
 from dynamatch.tracking.forecasting.forecaster import FORECASTER, observe, predict
@@ -47,7 +47,7 @@ LOOP = np.dtype(
 )
 
 
-@live_kernel
+@kernel
 def run_frames(
     loops: np.ndarray, ring: np.ndarray, frames: np.ndarray, simulated: bool
 ) -> tuple[float, float, float, float, int]:

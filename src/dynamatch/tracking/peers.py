@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import inlined, kernel, routine
+from dynamatch.jit import inlined, kernel, routine
 from dynamatch.randomness import random_state
 from dynamatch.tracking import paper
 from dynamatch.tracking.camera import Camera

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 
 KNOTS = 12
 EDGE_COST = 4.0

@@ -7,7 +7,7 @@ It is kept as a difference from the real camera, so that knocks and late frames 
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.tracking.head import QUEUE, in_view
 
 REHEARSAL = np.dtype(

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamatch.compiling import specialised
 from dynamatch.errors import InputError, finite_number, positive_number, whole_number
+from dynamatch.jit import specialised
 from dynamatch.randomness import random_state
 from dynamatch.tracking.attention import STATES, prepare_attention
 from dynamatch.tracking.camera import LARGEST, Camera, point

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import kernel
 from dynamatch.deploy.tree import Condition
+from dynamatch.jit import kernel
 
 _MOST_POINTS = 1500  # For the direction. The threshold is then placed on all of them.
 _MOST_SENSORS = 16  # That start in a sum, before the weakest are dropped.

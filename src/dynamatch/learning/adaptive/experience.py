@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.learning.adaptive.exploration import grow_older, notice
 from dynamatch.learning.adaptive.holding import probe
 from dynamatch.learning.adaptive.refinement import refine

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.adaptive.replay import slot_of
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.table import is_table

@@ -6,7 +6,7 @@ told apart, so the hold grows and the next probe checks it.
 
 import math
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.adaptive.replay import slot_of
 from dynamatch.learning.adaptive.state import GRADED, MEMORY, State
 from dynamatch.learning.adaptive.table import is_table

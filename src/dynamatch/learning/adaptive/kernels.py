@@ -4,14 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import reference, routine
 from dynamatch.learning.adaptive.experience import absorb
 from dynamatch.learning.adaptive.exploration import decide
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.values import Values, greedy
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.drivers.addresses import call_turn
-from dynamatch.references import reference
 
 
 @loops.loop_kernel

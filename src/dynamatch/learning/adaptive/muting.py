@@ -5,7 +5,7 @@ do matter, such as a demand that is drawn afresh at each step. So each new trans
 action and by the muted sensor's quarter, and an analysis of variance gives the sensor back its voice.
 """
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.adaptive.state import GROUPS, QUARTERS, State
 
 _QUARTILE = 0.67  # In deviations.

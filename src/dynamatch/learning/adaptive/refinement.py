@@ -10,7 +10,7 @@ is the sum and the sum of squares of the sensor, and `tallies[cell, -1, 0]` is t
 
 import math
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.adaptive.muting import review
 from dynamatch.learning.adaptive.state import (
     GROUPS,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.learning.adaptive.muting import witness
 from dynamatch.learning.adaptive.refinement import tally, wants_samples
 from dynamatch.learning.adaptive.state import GRADED, MEMORY, State

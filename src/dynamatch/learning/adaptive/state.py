@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.lanes import padded
+from dynamatch.jit.lanes import padded
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.adaptive.recipe import RECIPE, Recipe
 from dynamatch.learning.adaptive.values import Values, new_values, row_size

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.sensors import Sensors
 from dynamatch.partition.trees import Partition, has_room, inherit, split

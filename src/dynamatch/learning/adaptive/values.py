@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
 
-from dynamatch.compiling import inlined, routine
-from dynamatch.lanes import WIDTH, clip, load, padded, spread, store
+from dynamatch.jit import inlined, routine
+from dynamatch.jit.lanes import WIDTH, clip, load, padded, spread, store
 from dynamatch.partition.trees import locate
 
 REACH = 2.0  # z is clipped here: bootstrapping from values extrapolated further makes learning diverge.

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from dynamatch.compiling import specialised
+from dynamatch.jit import reference, specialised
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.addresses import function_address, generator_addresses
 from dynamatch.learning.drivers.checks import explain
@@ -16,7 +16,6 @@ from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, loop
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
-from dynamatch.references import reference
 
 _LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096

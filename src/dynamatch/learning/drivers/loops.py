@@ -18,7 +18,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from dynamatch.compiling import cached, inlined, routine
+from dynamatch.jit import cached, inlined, routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
 from dynamatch.learning.drivers.addresses import NO_FUNCTION, call_observe, call_reset, call_step
 from dynamatch.learning.sensors import MAX_MAGNITUDE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 
 MAX_DIVISIONS = 1 << 22
 MAX_DEPTH = 30  # Halvings of one cell. With the divisions, a cell's index still fits a float exactly.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dynamatch.jit import reference
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.grid.method import State, absorb, catch_up, decide
 from dynamatch.learning.grid.table import Table, greedy
-from dynamatch.references import reference
 
 
 @loops.loop_kernel

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 from dynamatch.learning.discounting import SPAN_FIELDS, backup, begin_span, extend_span
 from dynamatch.learning.grid.cells import key_of
 from dynamatch.learning.grid.table import BLANK, Table, best_level, find, value_of, visit

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel, routine
+from dynamatch.jit import kernel, routine
 from dynamatch.learning.grid.cells import Grid, key_at, lineage
 
 BLANK = 0  # The row of zeros that stands for every cell with no values of its own or to inherit.

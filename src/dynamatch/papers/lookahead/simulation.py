@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.compiling import kernel
 from dynamatch.envs.camera_scene import (
     Scene,
     ellipse_matrix,
@@ -14,6 +13,7 @@ from dynamatch.envs.camera_scene import (
     next_position,
     squared_distance,
 )
+from dynamatch.jit import kernel
 from dynamatch.matching.boltzmann import Rates, draw, fill_probabilities, update
 from dynamatch.randomness import normal, random_state, uniform
 from dynamatch.tracking.paper import Tuning, follow, learn, predict, search
@@ -57,7 +57,7 @@ def run(setup: Setup, seed: int) -> Run:
     return record
 
 
-@kernel
+@kernel(nogil=True)
 def play_trial(
     setup: Setup, model: np.ndarray, lookahead: int, plan: np.ndarray, random: np.ndarray, path: np.ndarray
 ) -> float:
@@ -84,7 +84,7 @@ def play_trial(
     return error if error < 1e100 else 1e100  # A model that has diverged predicts infinity or NaN.
 
 
-@kernel
+@kernel(nogil=True)
 def _learn_lookahead(setup: Setup, random: np.ndarray, record: Run) -> None:
     model, values, plan = np.zeros((2, 3)), np.zeros((LOOKAHEADS, LOOKAHEADS)), np.empty((LOOKAHEADS, 4))
     for axis in range(2):

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import routine
-from dynamatch.lanes import WIDTH, least, load, smaller, spread, store, total
+from dynamatch.jit import routine
+from dynamatch.jit.lanes import WIDTH, least, load, smaller, spread, store, total
 from dynamatch.tracking.forecasting.filters import FILTERS
 from dynamatch.tracking.forecasting.leads import LEADS
 from dynamatch.tracking.forecasting.regression import REGRESSIONS

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
-from dynamatch.lanes import WIDTH, load, store
+from dynamatch.jit import inlined, routine
+from dynamatch.jit.lanes import WIDTH, load, store
 from dynamatch.tracking.forecasting.leads import LEADS
 
 # Per frame: the variances that disturb position, velocity and acceleration, each as a multiple of the

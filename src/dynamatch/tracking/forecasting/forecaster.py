@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.tracking.forecasting.blending import (
     BLEND,
     PREDICTORS,

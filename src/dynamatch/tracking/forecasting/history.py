@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.compiling import routine
+from dynamatch.jit import routine
 
 DEPTH = 1024
 

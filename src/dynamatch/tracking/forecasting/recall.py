@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.tracking.forecasting.history import DEPTH, position_ago
 
 _MEMORY = 48.0  # Frames over which the path is compared with its past.

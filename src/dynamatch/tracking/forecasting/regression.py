@@ -7,8 +7,8 @@ the features alone, so one covariance serves every lead: the gain is kept until 
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
-from dynamatch.lanes import WIDTH, load, spread, store, total
+from dynamatch.jit import inlined, routine
+from dynamatch.jit.lanes import WIDTH, load, spread, store, total
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.forecasting.leads import LEADS
 

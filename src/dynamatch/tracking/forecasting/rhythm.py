@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 
 _HARMONICS = 3
 _PHASE, _FREQUENCY, _MEAN, _WAVES = 0, 1, 2, 3  # Then the cosine's and sine's weights, per harmonic.

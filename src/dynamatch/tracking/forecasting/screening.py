@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dynamatch.compiling import inlined, routine
+from dynamatch.jit import inlined, routine
 from dynamatch.tracking.forecasting.forecaster import expected_error
 
 _SURPRISE = 5.7  # In RMS forecast errors.

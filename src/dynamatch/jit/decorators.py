@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import models, register_jitable, register_model
 
-from dynamatch.caching import keep_on_disk
+from dynamatch.jit.caching import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROUTINES: list[Any] = []  # Numba refers to them weakly.
@@ -53,14 +53,14 @@ class _Routine(numba.types.Dispatcher):
 register_model(_Routine)(models.OpaqueModel)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, on first use, and keep the result on disk."""
-    return cached(numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True))
+def kernel(function: Any = None, *, nogil: bool = False) -> Any:
+    """Compile a function that Python calls, on first use, and keep the result on disk.
 
-
-def live_kernel(function: Function) -> Function:
-    """A kernel for real-time loops. It keeps the GIL, since winning it back can take milliseconds."""
-    return cached(numba.njit(function, error_model="numpy", no_cfunc_wrapper=True))
+    It keeps the GIL unless `nogil`, since winning it back can take milliseconds.
+    """
+    if function is None:
+        return lambda function: kernel(function, nogil=nogil)
+    return cached(numba.njit(function, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True))
 
 
 def cached(dispatcher: Any) -> Any:
@@ -98,22 +98,19 @@ def specialised(dispatcher: Any, *examples: Any, short_loops: bool = False) -> C
             numba.config.LOOP_VECTORIZE = vectorising
 
 
-def routine(function: Function) -> Function:
+def routine(function: Any = None, *, allocates: bool = False) -> Any:
     """Mark a function that kernels call. Called from Python, it runs as plain Python.
 
-    It may neither allocate nor return an array, because it is compiled without reference counting,
-    which would otherwise cost an atomic operation per array and call.
+    Unless it `allocates`, it may neither make nor return an array, because it is compiled without reference
+    counting, which would otherwise cost an atomic operation per array and call.
     """
+    if allocates:
+        return register_jitable(error_model="numpy", no_cfunc_wrapper=True)
     options = {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
     # One dispatcher serves every caller, where `register_jitable` compiles again for each caller's flags.
     _ROUTINES.append(numba.njit(function, error_model="numpy", pipeline_class=_LinkOnly, **options))
     cpu_target.typing_context.insert_global(function, _Routine(_ROUTINES[-1]))
     return function
-
-
-def stage(function: Function) -> Function:
-    """A routine that may allocate, and is not inlined. A `kernel` would compile more slowly."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def inlined(function: Function) -> Function:

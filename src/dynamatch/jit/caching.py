@@ -11,7 +11,7 @@ import numba
 import platformdirs
 from numba.core.caching import FunctionCache
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -56,4 +56,5 @@ def _read(path: Path) -> tuple[str, frozenset[Path]]:
             imported.add(place.with_suffix(".py"))
         else:
             imported |= {place / f"{name}.py" for name in re.findall(r"\w+", names)}
+            imported |= {place / "__init__.py"} if module else set()
     return text, frozenset(each for each in imported if each.is_file())
