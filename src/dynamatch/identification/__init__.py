@@ -1,0 +1,1 @@
+"""From logs of a plant to a model of it."""
