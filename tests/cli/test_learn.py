@@ -110,7 +110,7 @@ def test_an_interruption_saves(number):
         ("learn rig.py:Unplugged", "the env raised OSError"),
         ("learn rig.py:Outdated", "terminated, truncated, info"),
         ("learn CartPole-v1 --steps 2.5", "not a whole number"),
-        ("learn CartPole-v1 --report CartPole-v1.npz", "would destroy"),
+        ("learn CartPole-v1 -o a.npz --report a.npz", "would destroy"),
         ("evaluate rig.py", "not a dynamatch file"),
         ("evaluate absent.npz", "does not exist"),
     ],

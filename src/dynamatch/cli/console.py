@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -65,6 +65,12 @@ def print_result(as_json: bool, result: Mapping[str, Any], text: str) -> None:
     """Print `result` as strict JSON, in which a number that is not finite is null, or else print `text`."""
     output = click.get_current_context().meta.get(_RESULTS)
     click.echo(json.dumps(_finite(result)) if as_json else text, output)
+
+
+def fall_short(reason: str) -> NoReturn:
+    """End a command that ran, but did not achieve what was asked. Save and print its result first."""
+    click.echo(f"Fell short: {reason}", err=True)
+    sys.exit(1)
 
 
 def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":

@@ -9,7 +9,7 @@ import click
 from dynamatch.errors import InputError
 
 if TYPE_CHECKING:
-    from dynamatch.learning.environments import EnvName
+    from dynamatch.learning.env_names import EnvName
 
 
 def parse_value(text: str) -> Any:
@@ -44,7 +44,7 @@ def choose_env(
     name: str | None, options: dict[str, Any], remembered: "EnvName | None", file: Path | None
 ) -> "EnvName":
     """The env that the user named, or else that the file did. New options override remembered ones."""
-    from dynamatch.learning.environments import EnvName
+    from dynamatch.learning.env_names import EnvName
 
     if name is None:
         if remembered is None:

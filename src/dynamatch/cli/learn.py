@@ -1,7 +1,5 @@
 """`dynamatch learn`."""
 
-import contextlib
-import itertools
 import math
 import re
 from pathlib import Path
@@ -13,12 +11,13 @@ from dynamatch.cli.console import (
     Count,
     OutputFile,
     announce_compiling,
-    check_distinct,
+    fall_short,
     json_option,
     print_result,
     progress_bar,
 )
 from dynamatch.cli.environment import choose_env, env_arg_option, load_controller, parse_value
+from dynamatch.cli.outputs import UnusedName, check_outputs, force_option, page, saved_file
 from dynamatch.errors import InputError
 
 _STOPS = {
@@ -46,6 +45,7 @@ _STOPS = {
     "--levels", type=parse_value, metavar="N|A,B,...", help="The values that a Box action may take."
 )
 @click.option("--report", type=OutputFile(), metavar="FILE.html", help="Write a page about the run.")
+@force_option
 @env_arg_option
 @json_option
 def command(
@@ -55,6 +55,7 @@ def command(
     output: Path | None,
     resume: Path | None,
     report: Path | None,
+    force: bool,
     env_options: dict[str, Any],
     as_json: bool,
     **options: Any,
@@ -62,19 +63,22 @@ def command(
     """Learn a controller for ENV and save it.
 
     ENV is a Gymnasium id, module:Id, or path/to/file.py:name. Without --steps, learning stops when
-    progress does. Ctrl-C saves what has been learned.
+    progress does. Ctrl-C saves what has been learned. If --target is not verified, the exit status is 1.
     """
     from dynamatch.learning.agent import learn
 
-    check_distinct(resume, report)
     announce_compiling()
     options = {name: value for name, value in options.items() if value is not None}
     resumed = _resume(resume, options) if resume else None
     name = choose_env(env, env_options, resumed and resumed.env_name, resume)
-    path = output or _claim_name(env)
-    untouched = _stamp(path)
+    in_place = bool(output and resume and output.exists() and output.samefile(resume))
+    agent_file = saved_file(
+        None if in_place else output, type(resumed).__name__ if resumed else "Agent", name
+    )
+    check_outputs(agent_file, page(report, f"Learning {name.name}"), reads=[resume], force=force)
+    checkpoint = output or UnusedName(_stem(env), ".npz", avoiding=report)
+    untouched = _stamp(output)
     try:
-        check_distinct(path, report)
         with progress_bar(steps, "steps") as bar:
 
             def show(now: Any) -> None:
@@ -87,20 +91,22 @@ def command(
                 bar.update(now.steps - bar.n)
 
             agent = (resumed.learn if resumed else learn)(
-                name, steps, target=target, checkpoint=path, progress=show, **options
+                name, steps, target=target, checkpoint=checkpoint, progress=show, **options
             )
     except BaseException:
+        path = checkpoint.written() if isinstance(checkpoint, UnusedName) else checkpoint
         if _stamp(path) != untouched:
             click.echo(f"Saved what was learned to {path}. Carry on with --resume {path}", err=True)
-        elif not output:
-            path.unlink()
         raise
+    path = Path(checkpoint)
     _print(agent, path, target, as_json)
     if report:
         from dynamatch.reports.learning import write_report
 
         write_report(report, agent, name)
         click.echo(f"Saved the report to {report}", err=True)
+    if target is not None and agent.run.stop != "target":
+        fall_short(f"the target of {target:g} is not verified. Carry on with --resume {path}")
 
 
 def _resume(file: Path, options: dict[str, Any]) -> Any:
@@ -114,19 +120,12 @@ def _resume(file: Path, options: dict[str, Any]) -> Any:
     return agent
 
 
-def _claim_name(env: str) -> Path:
-    """Create an empty file under a new name, so that two runs at once cannot choose the same."""
-    stem = re.sub(r"[^\w-]+", "-", re.split(r"[/:\\]", env)[-1]).strip("-")[:100] or "agent"
-    for number in itertools.count(1):
-        path = Path(f"{stem}.npz" if number == 1 else f"{stem}-{number}.npz")
-        with contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            break
-    return path
+def _stem(env: str) -> str:
+    return re.sub(r"[^\w-]+", "-", re.split(r"[/:\\]", env)[-1]).strip("-")[:100] or "agent"
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path and path.exists() else None
 
 
 def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:

@@ -9,6 +9,7 @@ import click
 
 from dynamatch.cli.console import announce_compiling, json_option, print_result, progress_bar
 from dynamatch.cli.first_run import compiling_meanwhile
+from dynamatch.cli.outputs import Output, check_outputs, force_option, page
 from dynamatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def _shared_options(seeds: int) -> Callable[[Callable[..., None]], Callable[...,
         folder = click.Path(file_okay=False, path_type=Path)
         for option in (
             json_option,
+            force_option,
             click.option("--seed", default=0, show_default=True, help="The first seed."),
             click.option("--seeds", default=seeds, show_default=True, help="Runs of each condition."),
             click.option("-o", "--output", "folder", type=folder, required=True, help="Where to write."),
@@ -35,17 +37,27 @@ def _shared_options(seeds: int) -> Callable[[Callable[..., None]], Callable[...,
     return decorate
 
 
-def _prepare(folder: Path) -> None:
-    """Make sure of the folder before the work, so that no result is lost."""
+def _prepare(folder: Path, title: str, force: bool) -> bool:
+    """Make sure of the folder before the work. Return whether the files in it may be replaced."""
+    from dynamatch.reports.reproduction import PAGE
+
+    check_outputs(page(folder / PAGE, title), force=force)
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write to {folder}: make it writable, or choose another folder with -o")
     announce_compiling()
+    return force or (folder / PAGE).exists()
 
 
-def _publish(folder: Path, reproduction: "Reproduction", as_json: bool, result: Mapping[str, Any]) -> None:
+def _publish(
+    folder: Path, reproduction: "Reproduction", replace: bool, as_json: bool, result: Mapping[str, Any]
+) -> None:
     from dynamatch.reports.reproduction import PAGE, tally, write_reproduction
 
+    names = [f"{name}.csv" for name in ("claims", *reproduction.datasets)]
+    names += [f"{name}.png" for name in reproduction.figures]
+    files = [Output(folder / name, "part of this reproduction", lambda path: False) for name in names]
+    check_outputs(*files, force=replace)
     write_reproduction(folder, reproduction)
     claims = [
         {"claim": each.statement, "measured": each.measured, "verdict": each.verdict}
@@ -81,6 +93,7 @@ def lookahead(
     seeds: int,
     seed: int,
     as_json: bool,
+    force: bool,
     as_printed: bool,
     limits: tuple[float, ...],
     **given: Any,
@@ -98,11 +111,11 @@ def lookahead(
     changes = {name: value for name, value in given.items() if value is not None}
     setup = changed(Setup(), **(AS_PRINTED | changes if as_printed else changes))
     plan = plan_experiment(setup, limits or LIMITS, seeds, seed)
-    _prepare(folder)
+    replace = _prepare(folder, "Dynamics matching: learning how far to look ahead", force)
     with progress_bar(len(plan.setups) * seeds, "runs") as bar:
         experiment = plan.run(bar.update)
     settled = {name: outcome.shares.tolist() for name, outcome in experiment.sweep().items()}
-    _publish(folder, lookahead_report(experiment), as_json, {"seeds": seeds, "settled": settled})
+    _publish(folder, lookahead_report(experiment), replace, as_json, {"seeds": seeds, "settled": settled})
 
 
 @command.command()
@@ -117,7 +130,7 @@ def lookahead(
 @click.option("--exploration", type=float, help="The chance of a random action.  [default: 0.05]")
 @click.option("--max-hold", type=int, help="The most 0.1 s steps that an action is held.  [default: 30]")
 @click.option("--spread", type=float, help="The size of the start regions, up to 1.  [default: 0.15]")
-def soccer(folder: Path, seeds: int, seed: int, as_json: bool, **given: Any) -> None:
+def soccer(folder: Path, seeds: int, seed: int, as_json: bool, force: bool, **given: Any) -> None:
     """Kawamura et al.: a robot learns to score while its grid is refined.
 
     Runs the paper's three arms, two controls and the default agent, and writes index.html, figures and CSV
@@ -136,10 +149,10 @@ def soccer(folder: Path, seeds: int, seed: int, as_json: bool, **given: Any) -> 
     changes = {name: value for name, value in given.items() if value is not None}
     setup = Setup(**{"refine_at": max(1, changes.get("trials", Setup.trials) // 10)} | changes)
     chosen = choose_seeds(setup, seeds, seed)
-    _prepare(folder)
+    replace = _prepare(folder, "Reconstructing a state space: learning to score", force)
     with compiling_meanwhile(compile_default_agent):
         compile_grid()
     with progress_bar(len(ARMS) * seeds, "runs") as bar:
         experiment = run_experiment(setup, chosen, bar.update)
     success = {arm: outcome.scored.mean(axis=0).tolist() for arm, outcome in experiment.outcomes.items()}
-    _publish(folder, soccer_report(experiment), as_json, {"seeds": seeds, "success": success})
+    _publish(folder, soccer_report(experiment), replace, as_json, {"seeds": seeds, "success": success})

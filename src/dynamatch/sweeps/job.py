@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dynamatch.learning.agent import learn
-from dynamatch.learning.environments import EnvName, env_file
+from dynamatch.learning.env_names import EnvName, env_file
 from dynamatch.learning.evaluation import evaluate
 from dynamatch.sweeps.plan import LEARNER_SETTINGS, Plan
 

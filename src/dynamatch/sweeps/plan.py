@@ -10,7 +10,8 @@ from typing import Any
 from gymnasium import Space
 
 from dynamatch.errors import InputError, finite_number, whole_number
-from dynamatch.learning.environments import EnvName, driving, env_file
+from dynamatch.learning.env_names import EnvName, env_file
+from dynamatch.learning.environments import driving
 from dynamatch.learning.evaluation import MAX_EPISODES
 
 MAX_RUNS = 100_000
