@@ -1,0 +1,168 @@
+"""The search for a linear model's order, delays and noise model, by the Bayesian information criterion."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from dynamatch.identification.dynamics import Dynamics, radius
+from dynamatch.identification.estimate import Estimate, Noise
+from dynamatch.identification.fitting import Objective
+from dynamatch.identification.record import Record
+from dynamatch.identification.settings import MAX_DELAY, MAX_ORDER, SETTINGS
+from dynamatch.identification.subspace import Subspace
+
+
+class Search:
+    """Linear estimates for `excerpt`. First guesses come from the whole `record`, at several strides."""
+
+    def __init__(self, record: Record, excerpt: Record) -> None:
+        self.record, self.excerpt, self.objective = record, excerpt, Objective(excerpt)
+
+    def criterion(self, estimate: Estimate) -> float:
+        """BIC, with a floor under each parameter's price, so that a long log does not buy a huge model."""
+        count = self.objective.count
+        return estimate.cost + estimate.freedom() * max(np.log(count) / 2, SETTINGS.least_gain * count / 3)
+
+    def estimates(self) -> list[Estimate]:
+        """The best estimate of each order that was tried, the best of all first."""
+        found, p = self._by_order(), self.record.outputs.shape[1]
+        if p > 1:
+            each = [Search(self.record.only(i), self.excerpt.only(i)).estimates()[0] for i in range(p)]
+            if sum(estimate.dynamics.order for estimate in each) <= MAX_ORDER:
+                found.append(self.objective.fit(_side_by_side(each)))
+        return sorted(found, key=self.criterion)
+
+    def _by_order(self) -> list[Estimate]:
+        subspaces = [Subspace(self.record, stride) for stride in self._strides()]
+        found: list[Estimate] = []
+        most = min(MAX_ORDER, SETTINGS.orders_per_output * self.record.outputs.shape[1])
+        for order in range(1, most + 1):
+            cuts = [subspace.estimate(order, self.excerpt) for subspace in subspaces]
+            guesses = [cut for cut in cuts if cut is not None] + (_grown(found[-1]) if found else [])
+            best = self.objective.fit(self._best(guesses).whitened(self.excerpt))
+            found.append(self.settle(best))
+            if order - 1 - np.argmin([self.criterion(each) for each in found]) >= SETTINGS.patience:
+                break
+        return found
+
+    def settle(self, estimate: Estimate) -> Estimate:
+        """Change the noise model and the taps, one thing at a time, for as long as that helps."""
+        other = Noise.DRIFT if estimate.noise == Noise.PROCESS else Noise.PROCESS
+        estimate = self._improved(estimate, [estimate.with_noise(other)])
+        estimate = self.shift_taps(estimate)
+        for _ in range(SETTINGS.patience):
+            before, estimate = estimate, self._improved(estimate, _other_taps(estimate))
+            if estimate is before:
+                break
+            estimate = self.shift_taps(estimate)
+        return estimate
+
+    def shift_taps(self, estimate: Estimate) -> Estimate:
+        """A pattern search on each delay, with a step that doubles while it gains."""
+        longest = min(MAX_DELAY, np.diff(self.excerpt.runs).max() // 2)
+        for tap in range(len(estimate.dynamics.delays)):
+            step, tried = 1 + estimate.dynamics.delays[tap] // 4, set()
+            while step:
+                delay = estimate.dynamics.delays[tap]
+                tried.add(delay)
+                shifts = {max(delay - step, 0), min(delay + step, longest)} - tried
+                tried |= shifts
+                trials = [_shifted(estimate, tap, shift) for shift in sorted(shifts)]
+                before, estimate = estimate, self._improved(estimate, trials)
+                step = step // 2 if estimate is before else 2 * step
+        return estimate
+
+    def _strides(self) -> Iterator[int]:
+        stride, longest = 1, np.diff(self.record.runs).max()
+        while (
+            stride == 1
+            or min(self.record.samples // SETTINGS.fewest_strides, longest // SETTINGS.lags) >= stride
+        ):
+            yield stride
+            stride *= SETTINGS.stride_ratio
+            if stride * SETTINGS.lags > MAX_DELAY:
+                return
+
+    def _best(self, trials: Iterable[Estimate]) -> Estimate:
+        return min((self.objective.fit(trial, SETTINGS.trial_steps) for trial in trials), key=self.criterion)
+
+    def _improved(self, estimate: Estimate, trials: list[Estimate]) -> Estimate:
+        """The best trial, fitted in full, or the estimate itself if none beats it."""
+        if trials and self.criterion(best := self._best(trials)) < self.criterion(estimate):
+            return self.objective.fit(best)
+        return estimate
+
+
+def _shifted(estimate: Estimate, tap: int, delay: int) -> Estimate:
+    delays = estimate.dynamics.delays.copy()
+    delays[tap] = delay
+    return estimate.changed(delays=delays)
+
+
+def _other_taps(estimate: Estimate) -> list[Estimate]:
+    """With one tap less, or with one beside another, as a delay of a fraction of a sample needs."""
+    old, n, trials = estimate.dynamics, estimate.dynamics.order, []
+    taps = list(zip(old.sources.tolist(), old.delays.tolist(), strict=True))
+    for source, delay in sorted({(s, d + side) for s, d in taps for side in (-1, 1)} - set(taps)):
+        if 0 <= delay <= MAX_DELAY:
+            wider = {name: np.insert(getattr(old, name), -1, 0, axis=1) for name in ("transition", "splits")}
+            trials.append(
+                estimate.changed(**wider, sources=np.r_[old.sources, source], delays=np.r_[old.delays, delay])
+            )
+    for tap, (source, delay) in enumerate(taps):
+        if others := [(abs(d - delay), i) for i, (s, d) in enumerate(taps) if s == source and i != tap]:
+            merge = np.eye(old.transition.shape[1])
+            merge[n + tap, n + min(others)[1]] = 1
+            merge = np.delete(merge, n + tap, axis=1)
+            fewer = {name: np.delete(getattr(old, name), tap) for name in ("sources", "delays")}
+            trials.append(
+                estimate.changed(transition=old.transition @ merge, splits=old.splits @ merge, **fewer)
+            )
+    return trials
+
+
+def _grown(estimate: Estimate) -> list[Estimate]:
+    """With one more state, fast or slow, that follows the first tap and as yet has no effect."""
+    old, n, trials = estimate.dynamics, estimate.dynamics.order, []
+    slowest = min(radius(old.transition[:, :n]), 0.99)
+    for pole in (slowest**30, slowest**3):
+        transition = np.pad(np.insert(old.transition, n, 0, axis=1), ((0, 1), (0, 0)))
+        transition[n, n], transition[n, n + 1 : -1] = pole, 1 - pole
+        grown = estimate.changed(
+            transition=transition,
+            output=np.insert(old.output, n, 0, axis=1),
+            splits=np.empty((0, transition.shape[1])),
+            bends=np.empty((n + 1, 0)),
+            gain=np.pad(old.gain, ((0, 1), (0, 0))),
+        )
+        drift = np.pad(estimate.drift, ((0, 1), (0, 0)))
+        trials.append(grown._replace(drift=drift, starts=np.insert(estimate.starts, n, 0, axis=1)))
+    return trials
+
+
+def _side_by_side(estimates: list[Estimate]) -> Estimate:
+    """One estimate from a linear one for each output. Each keeps its own states and delays."""
+    parts = [estimate.dynamics for estimate in estimates]
+    owned = [list(zip(part.sources.tolist(), part.delays.tolist(), strict=True)) for part in parts]
+    taps = sorted(set().union(*owned))
+    pushes = [
+        part.transition[:, part.order :] @ np.eye(len(taps) + 1)[[*map(taps.index, own), -1]]
+        for part, own in zip(parts, owned, strict=True)
+    ]
+    transition = np.hstack(
+        [block_diag(*[part.transition[:, : part.order] for part in parts]), np.vstack(pushes)]
+    )
+    reads = block_diag(*[part.output[:, :-1] for part in parts])
+    dynamics = Dynamics(
+        transition,
+        np.column_stack([reads, [part.output[0, -1] for part in parts]]),
+        np.empty((0, transition.shape[1])),
+        np.empty((len(transition), 0)),
+        block_diag(*[part.gain for part in parts]),
+        *np.array(taps, np.int64).T.copy(),
+    )
+    starts = [np.hsplit(each.starts, [each.dynamics.order, each.dynamics.order + 1]) for each in estimates]
+    states, sums, before = zip(*starts, strict=True)
+    drift, noise = block_diag(*[each.drift for each in estimates]), max(each.noise for each in estimates)
+    return Estimate(dynamics, drift, np.hstack([*states, *sums, before[0]]), noise)
