@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _NO_CONTEXT = np.zeros(0)
 
 
-class Matcher:
+class Matcher(storage.Storable):
     """Learns, while a loop runs, which of its settings cost least and still keep its deadline.
 
     >>> matcher = Matcher({"horizon": [5, 10, 20, 40]}, deadline=0.02, seed=0)
@@ -179,7 +179,7 @@ class Matcher:
     def save(self, path: storage.PathLike) -> None:
         """Write a file from which `dm.load` resumes exactly."""
         saving.require_plain(self._grid)
-        storage.write(path, self._snapshot())
+        super().save(path)
 
     @classmethod
     def restore(cls, saved: storage.Saved) -> "Matcher":
@@ -194,9 +194,6 @@ class Matcher:
         if matcher._paper:
             matcher._paper.values[:] = saved.array("values", np.float64, matcher._paper.values.shape)
         return matcher
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.restore, (self._snapshot(),)
 
     def __repr__(self) -> str:
         heading = f"Matcher of {len(self._grid.settings):,} settings after {self.trials:,} trials"
@@ -239,7 +236,8 @@ class Matcher:
         if features:
             self._state = with_context(self._state, features)
 
-    def _snapshot(self) -> storage.Saved:
+    def snapshot(self) -> storage.Saved:
+        """All that it knows, as plain data."""
         with self._lock:
             arrays = saving.state_arrays(self._state) | {"allowed": self._grid.mask, "context": self._latest}
             if self._paper:
