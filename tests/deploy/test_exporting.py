@@ -167,7 +167,7 @@ def test_rules_are_in_the_users_names():
     inner = Branch(Condition((1, 0), (-1.0, 0.25), 3.0), (0,), (1,))
     root = Branch(Condition((0,), (1.0,), 0.1), inner, (2,))
     small = SmallTree(root, Sensors(PLANE), Actions(spaces.Box(-1.5, 1.5, (1,))), ["angle", "speed (m/s)"])
-    assert dm.export(small, "rules").splitlines()[1:] == [
+    assert dm.export(small, "rules").splitlines()[2:] == [
         "if angle > 0.1:",
         "    action = 1.5",
         'elif "speed (m/s)" - 0.25 * angle < -3.0:',
@@ -175,7 +175,7 @@ def test_rules_are_in_the_users_names():
         "else:",
         "    action = -1.5",
     ]
-    assert python_act(small)([np.nan, -9.0]) == [-1.5]
+    assert python_act(small)([np.nan, -9.0]) == [0.0]
 
 
 @pytest.mark.parametrize("case", ["forest", "table", "grid", "blank grid"], indirect=True)

@@ -1,40 +1,96 @@
 """`dm.export`: a controller as source code or as rules."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from dynamatch.deploy.small_tree import SmallTree, checked_names
-from dynamatch.deploy.source import c, python, rules
-from dynamatch.deploy.source.controller import controller_of
-from dynamatch.errors import InputError
-from dynamatch.learning.learner import Learner
+import numpy as np
 
-_WRITERS = {"c": c.write, "python": python.write, "rules": rules.write}
+from dynamatch.deploy.source.checking import check
+from dynamatch.deploy.source.rendering import EXTENSIONS, render
+from dynamatch.description import Description, Interface, checked_names
+from dynamatch.errors import InputError
+
+_C_TYPES = {"single": "float", "double": "double"}
 
 
 def export(
-    controller: Any, to: str, name: str = "policy", *, feature_names: Sequence[str] | None = None
+    controller: Any,
+    to: str,
+    name: str = "policy",
+    *,
+    feature_names: Sequence[str] | None = None,
+    safe_action: Any = None,
+    precision: str = "single",
 ) -> str:
-    """The text of an agent or a small tree as "c", "python" or "rules".
+    """The text of a controller as "c", "python" or "rules".
 
-    name: the C function is `<name>_act`, so that several controllers can share a program.
+    name: starts every name in the C, so that several controllers can share a program.
     feature_names: what to call the sensors, in place of the controller's own names.
+    safe_action: what a policy does on a bad reading, such as NaN. By default, its action nearest to zero.
+    precision: whether a policy's C takes its readings as floats, "single", or as doubles, "double".
     """
-    if not isinstance(controller, SmallTree | Learner):
-        raise InputError(f"export needs an agent or a small tree, got {controller!r}")
-    if not isinstance(to, str) or to not in _WRITERS:
-        raise InputError(f"cannot export to {to!r}: choose from {', '.join(_WRITERS)}")
+    if not isinstance(to, str) or to not in EXTENSIONS:
+        raise InputError(f"cannot export to {to!r}: choose from {', '.join(EXTENSIONS)}")
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
         raise InputError(
             "the name must be up to 200 ASCII letters, digits and underscores, and not start with a digit; "
             f"got {name!r}"
         )
-    if getattr(controller, "follows_baseline", False):
+    if not isinstance(precision, str) or precision not in _C_TYPES:
+        raise InputError(f'precision must be "single" or "double", got {precision!r}')
+    description = describe(controller)
+    interface = description.interface
+    if interface is None:
+        if feature_names is not None or safe_action is not None or precision != "single":
+            raise InputError("feature names, a safe action and a precision are for agents and small trees")
+        return render(description, to, name=name)
+    if feature_names is not None:
+        interface = dataclasses.replace(interface, names=checked_names(feature_names, len(interface.names)))
+    if to == "c" and not interface.is_box and np.abs(interface.action_bounds).max() >= 2**31:
+        raise InputError("these actions do not fit C's int: number them from 0")
+    options = {
+        "name": name,
+        "interface": interface,
+        "safe_action": _safe_action(safe_action, interface),
+        "real": _C_TYPES[precision],
+        "agreement": None,
+    }
+    if to != "rules":
+        takes_floats = to == "c" and precision == "single"
+        options["agreement"] = check(render(description, "python", **options), interface, takes_floats)
+    return render(description, to, **options)
+
+
+def describe(controller: Any) -> Description:
+    """The plain data that a controller is exported from."""
+    from dynamatch.deploy.interim import describe as interim
+
+    if not hasattr(controller, "describe") and hasattr(controller, "policy"):
+        return interim(controller)
+    if not hasattr(controller, "describe") or not isinstance(found := controller.describe(), Description):
+        raise InputError(f"export needs an agent, a small tree or an MPC, got {controller!r}")
+    return found
+
+
+def _safe_action(action: Any, interface: Interface) -> np.ndarray:
+    """(actions,), in the action's own type."""
+    low, high = bounds = interface.action_bounds
+    if action is None:
+        nearest = [values[np.abs(values).argmin()] for values in interface.levels]
+        return np.array(nearest or np.clip(0, low, high), bounds.dtype)
+    try:
+        numbers = np.broadcast_to(np.ravel(np.array(action, np.float64)), low.shape)
+    except (TypeError, ValueError):
+        numbers = np.full(low.shape, np.nan)
+    with np.errstate(all="ignore"):
+        typed = numbers.astype(bounds.dtype)
+    is_whole = bounds.dtype.kind == "f" or (typed == numbers).all()
+    if not (is_whole and np.isfinite(typed).all() and (low <= typed).all() and (typed <= high).all()):
+        kind = "number" if bounds.dtype.kind == "f" else "whole number"
         raise InputError(
-            "this agent still acts by its baseline, a function that cannot be exported: distill it and "
-            "export the tree, or let it learn until agent.follows_baseline is False"
+            f"the safe action must be {len(low)} {kind}{'s' * (len(low) > 1)} from {low} to {high}, "
+            f"got {action!r}"
         )
-    own = controller.feature_names
-    names = own if feature_names is None else checked_names(feature_names, len(own))
-    return _WRITERS[to](controller_of(controller, name, names))
+    return typed
