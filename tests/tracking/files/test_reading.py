@@ -21,7 +21,19 @@ def rows(*templates):
     for f, x, y in zip(FRAME, X, Y, strict=True):
         w, h = 20 + 2 * (f % 3), 40 + 2 * (f % 4)
         edges = {"l": x - w / 2, "u": y - h / 2, "r": x + w / 2, "b": y + h / 2}
-        values = {"f": f, "t": f / 25, "ms": 40 * f, "x": x, "y": y, "w": w, "h": h, **edges}
+        values = {
+            "f": f,
+            "t": f / 25,
+            "ms": 40 * f,
+            "s": f // 25,
+            "part": f % 25,
+            "cs": 4 * (f % 25),
+            "x": x,
+            "y": y,
+            "w": w,
+            "h": h,
+            **edges,
+        }
         lines += [template.format(**values) + "\n" for template in templates]
     return "".join(lines)
 
@@ -129,6 +141,40 @@ FORMATS = {
     "decimal commas and spaces": (rows("{t} {x} {y}").replace(".", ","), {}),
     "a note on two lines": ("t,x,y,note\n" + rows("{t},{x},{y},").replace(",\n", ',"a\nb"\n', 1), {}),
     "newest first": ("t,x,y\n" + "".join(PLAIN.splitlines(True)[:0:-1]), {}),
+    "local dates": ("time,x,y\n" + rows("01/02/2024 12:00:{t:06.3f},{x},{y}"), {}),
+    "seconds at another rate": ("Sample no.,Time,X,Y\n" + rows("{f},{t},{x},{y}"), {"fps": 50}),
+    "seconds beside frames": ("frame,time,x,y\n" + rows("{f},{t},{x},{y}"), {"fps": 50}),
+    "hundredths": ("time (1/100 s),x,y\n" + "".join(f"{4 * f},{X[f]},{Y[f]}\n" for f in FRAME), {}),
+    "Kinovea": (
+        "#Kinovea\n#T X Y\n" + rows("0:00:{s:02}:{cs:02} 1 2 ") + "\n" + rows("0:00:{s:02}:{cs:02} {x} {y} "),
+        {"id": 2, **FPS},
+    ),
+    "timecode": ("time,x,y\n" + rows("01:00:{s:02}:{part:02},{x},{y}"), FPS),
+    "a name over two columns": (
+        ",,,Home,,Home,,,\n,,,7,,9,,,\nPeriod,Frame,Time [s],P7,,P9,,Ball,\n"
+        + rows("1,{f},{t},1,2,3,4,{x},{y}"),
+        {"id": "Ball"},
+    ),
+    "numbered parts": (
+        DEEPLABCUT.format("", "1,1,1,2,2,2") + rows("{f},1,2,0.1,{x},{y},0.99"),
+        {"id": 2, **FPS},
+    ),
+    "boxes side by side": (
+        "Team,0,0,0,0,1,1,1,1\nPlayer,4,4,4,4,6,6,6,6\nAttributes"
+        + ",bb_height,bb_left,bb_top,bb_width" * 2
+        + "\nframe,,,,,,,,\n"
+        + rows("{f},1,2,3,4,{h},{l},{u},{w}"),
+        {"id": "1/6", **FPS},
+    ),
+    "markers by letter": (
+        "frame,A.x,A.y,B.x,B.y,C.x,C.y\n" + rows("{f},{x},{y},1,2,3,4"),
+        {"id": "A", **FPS},
+    ),
+    "a part beside the centre": ("t,x,y,nose_x,nose_y\n" + rows("{t},1,2,{x},{y}"), {"id": "nose"}),
+    "a path as id": ("id,t,x,y\n" + rows("a/b,{t},1,2", "a/c,{t},{x},{y}"), {"id": "a/c"}),
+    "commas, then tabs": (rows("{l},{u},{w},{h}").replace(",", "\t").replace("\t", ",", 3 * 15), FPS),
+    "spaces, then commas": (rows("{l},{u},{w},{h}").replace(",", " ", 3 * 30), FPS),
+    "grouped thousands": ("t\tx\ty\n" + rows("{t}\t{x:,.2f}\t{y}"), {}),
     "every row twice": ("t,x,y\n" + rows("{t},{x},{y}", "{t},{x},{y}"), {}),
 }
 
@@ -166,7 +212,21 @@ REFUSALS = {
     "names with spaces": ("frame no x y z w\n" + rows("{f} {x} {y} 1 2"), FPS, "--columns"),
     "thousands": ("x\ty\n998\t5\n1,002\t6\n", FPS, "'1,002' is not a plain number"),
     "clock restarts": (PLAIN + "0.01,1,2\n", {}, "backwards at line 42"),
-    "local dates": ("time,x,y\n" + rows("01/02/2024 12:00:{f:02},{x},{y}"), {}, "line 2.*date such as"),
+    "no date": ("time,x,y\n" + rows("at {f},{x},{y}"), {}, "line 2.*date such as"),
+    "a rate that fits no unit": ("time,x,y\n" + rows("{ms},{x},{y}"), {"fps": 10}, "--fps 10.*--time-unit"),
+    "a box in one cell": ("frame,box\n" + rows('{f},"[{l}, {u}, {r}, {b}]"'), FPS, "'box' holds sev.*Split"),
+    "markers A and B": (FORMATS["markers by letter"][0], FPS, "3 tracks: A, B, C"),
+    "only velocities": ("t,vx,vy\n" + rows("{t},{x},{y}"), {}, "are named as x and y"),
+    "two blocks": (FORMATS["Kinovea"][0], FPS, "2 tracks"),
+    "two blocks by rows": (FORMATS["Kinovea"][0], {"columns": "time=", **FPS}, "2 tracks"),
+    "two boxes": (FORMATS["boxes side by side"][0], FPS, "2 tracks: 0/4, 1/6"),
+    "long ids": (
+        "id,t,x,y\n" + rows("a" * 90 + "1,{t},1,2", "a" * 90 + "2,{t},3,4"),
+        {},
+        r"a1 \(40.*a2 \(40",
+    ),
+    "timecode without a rate": (FORMATS["timecode"][0], {}, "may count frames.*--fps"),
+    "a mark of two meanings": ("t;x;y\n0,5;1.200;2\n1,5;1.300;2\n", {}, "'1.200' is not a plain number"),
     "UTF-16": (PLAIN.encode("utf-16"), {}, "UTF-8"),
     "empty": ("", {}, "no rows of numbers"),
     "header only": ("t,x,y\n", {}, "no rows of numbers"),
@@ -235,7 +295,7 @@ def test_a_visit_and_a_marker_are_told_apart_in_one_track(read):
 
 @pytest.mark.parametrize(
     ("name", "stamps", "expected"),
-    [("frame", [10, 12, 14, 20], [1, 1.2, 1.4, 2]), ("time", [500, 533, 567, 667], [0, 0.1, 0.2, 0.5])],
+    [("frame", [10, 12, 14, 20], [1, 1.2, 1.4, 2]), ("time", [500, 597, 702, 1000], [0.5, 0.597, 0.702, 1])],
 )
 def test_skipped_frames_keep_their_time(read, name, stamps, expected):
     track = read(f"{name},x,y\n" + "".join(f"{stamp},5,6\n" for stamp in stamps), fps=10)
@@ -245,6 +305,45 @@ def test_skipped_frames_keep_their_time(read, name, stamps, expected):
 @pytest.mark.parametrize("fps", [25, 2.5])
 def test_eth_takes_the_rate_of_its_video_or_of_its_labels(read, fps):
     assert read(rows("{f}0 1 {x} {y}"), fps=fps).times == pytest.approx(0.4 * FRAME)
+
+
+def test_eth_at_the_rate_that_is_wrongly_quoted_for_it_is_refused(read):
+    text = "".join(f"{780 + 6 * f} 1 {X[f]} {Y[f]}\n" for f in FRAME)
+    with pytest.raises(dm.InputError, match=r"--fps 2\.5"):
+        read(text, fps=25)
+    assert np.diff(read(text, fps=2.5).times) == pytest.approx(0.4)
+    assert np.diff(read(text, fps=4.1667).times) == pytest.approx(0.24, abs=1e-4)
+
+
+def test_a_box_of_negative_height_is_a_gap(read):
+    track = read("".join(f"{100 + 2 * f},{50 + f},20,{-3 if f == 17 else 40}\n" for f in FRAME), fps=25)
+    assert np.flatnonzero(np.isnan(track.positions[:, 0])).tolist() == [17]
+    assert track.positions[-1].tolist() == [188, 109]
+
+
+def test_lasot_marks_absence_in_files_beside_the_boxes(tmp_path):
+    (tmp_path / "groundtruth.txt").write_text(rows("{l},{u},{w},{h}"))
+    for name, absent in (("full_occlusion.txt", (3, 4)), ("out_of_view.txt", (30,))):
+        (tmp_path / name).write_text(",".join(str(int(f in absent)) for f in FRAME))
+    track = dm.read_track(tmp_path / "groundtruth.txt", fps=30)
+    assert np.flatnonzero(np.isnan(track.positions[:, 0])).tolist() == [3, 4, 30]
+    (tmp_path / "out_of_view.txt").write_text("0,1")
+    with pytest.raises(dm.InputError, match=r"out_of_view\.txt beside it"):
+        dm.read_track(tmp_path / "groundtruth.txt", fps=30)
+
+
+def test_whatever_is_not_read_is_counted(read):
+    text = "id,t,x,y\n" + rows("a,{t},{x},{y}", "b,{t},1,2") + "# 9,9,9\n,9,9,9\n"
+    assert "no id: 1; blank, comment or header lines among the rows: 1." in read(text, id="a").description
+
+
+def test_rows_past_the_sampled_lines_are_read_alike(read):
+    lines = [f"{f / 25};{f}.5;2\n".replace(".", ",") for f in range(20_000)]
+    lines[15_000] = lines[15_000].replace(";", "\t")
+    lines[9_000:9_000] = ["\n", "# paused\n"]
+    assert read("t;x;y\n" + "".join(lines)).positions[:, 0].tolist() == (np.arange(20_000) + 0.5).tolist()
+    with pytest.raises(dm.InputError, match="line 20004, column 2: 'oops'"):
+        read("t;x;y\n" + "".join(lines) + "900;oops;2")
 
 
 def test_a_box_in_steady_motion_is_not_taken_for_a_clock(read):

@@ -1,18 +1,42 @@
 """Positions from their columns, with NaN wherever the file means "not seen"."""
 
+from pathlib import Path
+
 import numpy as np
 
+from dynamatch.errors import InputError
+from dynamatch.tables.cells import TRUTH
+from dynamatch.tables.table import Table
 from dynamatch.tracking.files.layout import Roles
-from dynamatch.tracking.files.table import Table
 
 # A detector's confidence runs lower than DeepLabCut's likelihood, whose own cut-off is 0.6.
 _LEAST = {"likelihood": 0.6, "confidence": 0.3}
 _MARKERS = (0.0, -1.0)
 _JUMP_TO_RUN, _JUMP_TO_POINT = 3.0, 5.0  # In steps of the track nearby. One point needs more evidence.
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# LaSOT and GOT-10k keep a flag for each row of groundtruth.txt in files beside it.
+_ABSENCE_FILES = ("full_occlusion.txt", "out_of_view.txt", "absence.label")
+_MOST_BYTES_A_FLAG = 8
 
 
-def read_positions(table: Table, roles: Roles, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def absences(path: Path, rows: int) -> dict[str, np.ndarray]:
+    """For each file beside `path` that flags absent frames, the rows that it flags."""
+    causes = {}
+    for file in map(path.with_name, _ABSENCE_FILES if path.stem == "groundtruth" else ()):
+        if file.is_file():
+            with file.open(encoding="utf-8-sig", errors="replace") as stream:
+                flags = stream.read(_MOST_BYTES_A_FLAG * (rows + 1)).replace(",", " ").split()
+            if len(flags) != rows or not set(flags) <= {"0", "1"}:
+                raise InputError(
+                    f"{file.name} beside it must hold a 0 or a 1 for each of its {rows:,} rows. "
+                    "Correct that file, or move it away"
+                )
+            causes[f"flagged in {file.name}"] = np.array(flags) == "1"
+    return causes
+
+
+def read_positions(
+    table: Table, roles: Roles, rows: np.ndarray, absent: dict[str, np.ndarray]
+) -> tuple[np.ndarray, list[str]]:
     """The (n, 2) points or box centres in `rows`, and a count of the gaps for each cause."""
 
     def pair(first: str, second: str) -> np.ndarray:
@@ -27,6 +51,7 @@ def read_positions(table: Table, roles: Roles, rows: np.ndarray) -> tuple[np.nda
         positions = corners + sizes / 2
         causes = {"with a box of no size": np.any(sizes <= 0, axis=1)}
     causes = {"empty": np.isnan(positions).any(axis=1), **_flagged(table, roles, rows), **causes}
+    causes |= {cause: flags[rows] for cause, flags in absent.items()}
     missing, counts = np.zeros(len(rows), bool), []
     for cause, applies in causes.items():
         if count := np.count_nonzero(applies & ~missing):
@@ -53,7 +78,7 @@ def _flagged(table: Table, roles: Roles, rows: np.ndarray) -> dict[str, np.ndarr
 def _flags(table: Table, column: int) -> np.ndarray:
     if table.is_numeric(column):
         return table.numbers(column)
-    return table.text(column).str.lower().map(_TRUTH).to_numpy(np.float64)
+    return table.text(column).str.lower().map(TRUTH).to_numpy(np.float64)
 
 
 def _marked(positions: np.ndarray, marker: float) -> np.ndarray:

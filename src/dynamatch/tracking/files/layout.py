@@ -1,10 +1,10 @@
 """Which columns hold what, and the user's way of saying so."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 from dynamatch.errors import InputError
+from dynamatch.tables.header import find_column
 
 Columns = str | Sequence[str | int] | Mapping[str, str | int | None]
 Roles = dict[str, int]
@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     tracks: dict[str, Roles]
     time_unit: str | None = None  # Where the format fixes it.
     annotation_rate: bool = False  # Whether the format's frame rate is often quoted per labelled frame.
+    usual: str | None = None  # The track that is plainly the position, if the others are not.
 
 
 def chosen_roles(columns: Columns, names: Sequence[str]) -> dict[str, int | None]:
@@ -33,7 +34,10 @@ def chosen_roles(columns: Columns, names: Sequence[str]) -> dict[str, int | None
     for role in columns:
         if role not in ROLES:
             raise InputError(f"--columns has no role {role!r}. The roles are {', '.join(ROLES)}")
-    roles = {role: _find(column, names) for role, column in columns.items()}
+    roles = {
+        role: None if column is None or not str(column).strip() else find_column(column, names, "--columns")
+        for role, column in columns.items()
+    }
     used = [column for column in roles.values() if column is not None]
     if len(set(used)) < len(used):
         raise InputError("--columns names one column twice. Give each role a column of its own")
@@ -50,12 +54,6 @@ def is_position(roles: Iterable[str]) -> bool:
     return set(roles) & set(POSITION_ROLES) in shapes
 
 
-def listing(items: Sequence[str], most: int = 25) -> str:
-    """Items for a message, cut short if there are many."""
-    shown = ", ".join(item[:60] if item.isprintable() else repr(item[:60]) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
 def _by_role(entries: object) -> dict[str, str | int | None]:
     if isinstance(entries, Sequence):
         pairs = [str(entry).partition("=") for entry in entries]
@@ -64,22 +62,3 @@ def _by_role(entries: object) -> dict[str, str | int | None]:
         if len(entries) in (2, 3):
             return dict(zip(("time", "x", "y")[-len(entries) :], entries, strict=True))
     raise InputError(f"{entries!r} is not a choice of columns. {HOW_TO_CHOOSE}")
-
-
-def _find(column: str | int | None, names: Sequence[str]) -> int | None:
-    wanted = "" if column is None else str(column).strip()
-    if not wanted:
-        return None
-    if not isinstance(column, Integral):
-        for spelling in (str, str.casefold, lambda name: name.split("(")[0].strip().casefold()):
-            matches = [index for index, name in enumerate(names) if spelling(name) == spelling(wanted)]
-            if len(matches) > 1:
-                raise InputError(
-                    f"several columns are called {wanted!r}. Give --columns a number, or use --id"
-                )
-            if matches:
-                return matches[0]
-    if wanted in map(str, range(1, len(names) + 1)):
-        return int(wanted) - 1
-    named = f": {listing([name for name in names if name])}" if any(names) else ""
-    raise InputError(f"--columns asks for {wanted!r}, but the columns are 1 to {len(names)}{named}")

@@ -1,19 +1,18 @@
 """The layout of a file with a header: DeepLabCut, TrackNet, Tracker, and any table that names x and y."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.errors import InputError
-from dynamatch.tracking.files.clock import UNITS
+from dynamatch.tables.header import Header, find_header, plain_words
+from dynamatch.tables.table import Table
+from dynamatch.tables.times import UNITS
 from dynamatch.tracking.files.layout import Layout, Roles
-from dynamatch.tracking.files.table import Row, Table
 
 _UNIT = "|".join(UNITS)
-# Each role's names, best first, as `_words` spells them.
+# Each role's names, best first, as `plain_words` spells them.
 _VOCABULARY = {
     "time": [
         rf"(t|time|time ?stamps?)( in)? ?({_UNIT})?",
@@ -41,18 +40,13 @@ _VOCABULARY = {
 _SYNONYMS = [("left", "top"), ("right", "bottom"), ("u", "v"), ("pan", "tilt"), ("azimuth", "elevation")]
 # What is left of a name once its x is taken out tells a position from a velocity or a box's corner.
 _NOT_POSITION = re.compile(
-    r"(.* )?([vadqw]|vel|velocity|speed|acc|accel|acceleration|orientation|rot|rotation|angular|gyro"
+    r"(.* )?(vel|velocity|speed|acc|accel|acceleration|orientation|rot|rotation|angular|gyro"
     r"|twist|std|err|error|size)( .*)?"
 )
-_CENTRES = [r"", r"c|cent(er|re|roid)", r"(.* )?(pos|position|translation)|t|p|coord(inate)?|pixel|px"]
+_DERIVED = re.compile(r"\b[vadqw]\b")  # As in vx or a_x, but a marker may be called A too.
+_CENTRES = [r"", r"c|cent(er|re|roid)", r"(.* )?(pos|position|translation)|t|p( .*)?|coord(inate)?|pixel|px"]
+_FAULTY_BOXES = 0.1  # The share that may be inside out. With x1 and x2, any such row means two points.
 _CORNERS = [("min", "max"), ("left", "right"), ("tl", "br"), ("1", "2")]
-
-
-class Header(NamedTuple):
-    """Each column's name, with any unit from the row below in brackets, and the rows above the names."""
-
-    names: list[str]
-    above: list[Row]
 
 
 class _Pair(NamedTuple):
@@ -61,78 +55,47 @@ class _Pair(NamedTuple):
     y: int
 
 
-def find_header(table: Table) -> Header:
-    """The last heading that names x and y, else the first that names most columns, else blank names."""
-    columns, width = table.cells.shape[1], table.width
-    rows = [_rejoined(row, columns) for row in table.headings]
-    if table.delimiter != " ":  # With spaces, surplus words could belong to any column.
-        rows = [row[:columns] for row in rows]
-    fitting = [index for index, row in enumerate(rows) if width <= len(row) <= columns]
-    paired = [index for index in fitting if _pairs(rows[index])]
-    if not paired and rows and len(rows[-1]) < width and _pairs(rows[-1]):
-        raise InputError(
-            f"its header names {len(rows[-1])} columns, but its rows have {width} cells. Name every "
-            "column, or export it with another delimiter if its numbers have decimal commas"
-        )
-    full = [index for index in fitting if 2 * sum(map(bool, rows[index])) > width]
-    if not paired and not full:
-        return Header([""] * columns, [])
-    index = paired[-1] if paired else full[0]
-    *above, names = (_padded(row, columns) for row in rows[: index + 1])
-    if len(rows) - 1 > index and len(rows[-1]) <= columns:
-        units = [unit.strip("()[]") for unit in _padded(rows[-1], columns)]
-        names = [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=True)]
-    return Header(names, above)
+def track_header(table: Table) -> Header:
+    """The names of the columns, preferring a heading that names x and y."""
+    return find_header(table, _pairs)
 
 
 def named_layout(table: Table, header: Header) -> Layout:
     """The roles that the names give. Without a position among them, the one track has the other roles."""
-    words = [_words(name) for name in header.names]
-    shared = _shared_roles(table, words)
-    pairs = [
-        pair for pair in _pairs(header.names) if not _NOT_POSITION.fullmatch(pair.key) or _is_label(pair)
-    ]
-    centres = next(filter(None, ([p for p in pairs if re.fullmatch(key, p.key)] for key in _CENTRES)), [])
-    box = _box(table, pairs, centres, shared)
-    shared = {role: column for role, column in shared.items() if role not in ("width", "height")}
-    if box or not pairs:
-        return Layout("a table of boxes" if box else "a table", {"": shared | box})
-    pairs = centres or pairs
+    words = [plain_words(name) for name in header.names]
+    found = _columns_by_role(table, words)
+    shared = {role: columns[0] for role, columns in found.items() if role not in ("width", "height")}
+    pairs = _positions(_pairs(header.names) or _spanned_pairs(table, header.names), words)
+    centres = _centres(pairs)
+    if boxes := _boxes(table, pairs, centres, found):
+        if len(boxes) > 1:  # The first box's score says nothing about the others.
+            shared = {role: column for role, column in shared.items() if role in ("time", "frame", "id")}
+            boxes = [box | _own_scores(found, index, len(boxes)) for index, box in enumerate(boxes)]
+        corners = [_Pair("", box["left"], box["top"]) for box in boxes]
+        return Layout("a table of boxes", _tracks(_labels(header, corners), [shared | box for box in boxes]))
+    if not pairs:
+        return Layout("a table", {"": shared})
     is_deeplabcut = words[0] == "coords" and pairs[0].x > 0
     if is_deeplabcut:  # Labelled data has three index columns, of which the last is the image.
         shared["frame"] = pairs[0].x - 1
+    pairs = centres if len(centres) > 1 and len({pair.key for pair in centres}) == 1 else pairs
+    roles = [shared | _own_roles(words, pair, shared, alone=len(pairs) == 1) for pair in pairs]
+    tracks = _tracks(_labels(header, pairs), roles)
+    usual = list(tracks)[pairs.index(centres[0])] if len(centres) == 1 else None
+    return Layout("DeepLabCut output" if is_deeplabcut else "a table", tracks, usual=usual)
+
+
+def _tracks(labels: Sequence[str], roles: Sequence[Roles]) -> dict[str, Roles]:
     tracks: dict[str, Roles] = {}
-    for pair, label in zip(pairs, _labels(header, pairs), strict=True):
-        roles = shared | _own_roles(words, pair, shared, alone=len(pairs) == 1)
-        tracks[f"{label} {len(tracks) + 1}".strip() if label in tracks else label] = roles
-    return Layout("DeepLabCut output" if is_deeplabcut else "a table", tracks)
-
-
-def _words(name: str) -> str:
-    """A name as lower-case words, without any unit in brackets: "trackID [-]" is "track id"."""
-    name = re.split(r"[(\[]", unicodedata.normalize("NFKC", name[:100]))[0]
-    name = re.sub(rf"\s*/\s*({_UNIT}|[cm]?m|px)$", "", name)
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
-def _rejoined(row: Row, columns: int) -> Row:
-    """Undo the two ways in which a header is split differently from its rows."""
-    if len(row) == 1:
-        row = row[0].replace(",", " ").split()  # A comment that lists the names in its own way.
-        return row if len(row) == columns and _pairs(row) else [" ".join(row)]
-    if len(row) > columns:  # "t (s) x (m)", split at spaces.
-        return re.sub(r"\n(?=[(\[])", " ", "\n".join(cell.rstrip(",") for cell in row)).split("\n")
-    return row
-
-
-def _padded(row: Row, columns: int) -> Row:
-    return (row + [""] * columns)[:columns]
+    for label, each in zip(labels, roles, strict=True):
+        tracks[f"{label} {len(tracks) + 1}".strip() if label in tracks else label] = each
+    return tracks
 
 
 def _pairs(names: Sequence[str]) -> list[_Pair]:
     """The columns whose names differ only in an x and a y, keyed by the rest of the name."""
     following: dict[str, int] = {}
-    words = [_words(name) for name in names]
+    words = [plain_words(name) for name in names]
     anywhere = {word: column for column, word in enumerate(words)}
     pairs = []
     for column, word in reversed(list(enumerate(words))):
@@ -150,18 +113,55 @@ def _pairs(names: Sequence[str]) -> list[_Pair]:
     return pairs[::-1]
 
 
-def _is_label(pair: _Pair) -> bool:
-    """Whether a key that could mean acceleration ends a longer name, as in "mass A"."""
-    return pair.key.endswith((" a", " d"))
+def _spanned_pairs(table: Table, names: Sequence[str]) -> list[_Pair]:
+    """Names that each stand over two columns of numbers, as a player's does over x and y."""
+    filled = [bool(name) for name in names[: table.width]] + [True]
+    return [
+        _Pair(names[column], column, column + 1)
+        for column in range(table.width - 1)
+        if filled[column : column + 3] == [True, False, True]
+        and table.is_numeric(column)
+        and table.is_numeric(column + 1)
+    ]
 
 
-def _shared_roles(table: Table, words: Sequence[str]) -> Roles:
-    roles: Roles = {}
+def _positions(pairs: Sequence[_Pair], words: Sequence[str]) -> list[_Pair]:
+    """The pairs that may be positions. A letter marks a rate only if the position is there too."""
+    pairs = [pair for pair in pairs if not _NOT_POSITION.fullmatch(pair.key)]
+    plain = [pair for pair in pairs if not _DERIVED.search(pair.key)]
+    keys = {pair.key for pair in plain} | ({""} if _centres(plain) and not _lettered(pairs) else set())
+
+    def is_rate(pair: _Pair) -> bool:
+        stem = " ".join(_DERIVED.sub("", pair.key).split())
+        if stem == pair.key:
+            return False
+        if not plain:
+            return len(words[pair.x]) == 2 or pair.key == "v"
+        return stem in keys
+
+    return [pair for pair in pairs if not is_rate(pair)]
+
+
+def _lettered(pairs: Sequence[_Pair]) -> bool:
+    """Whether the pairs are markers that go by letters, among which C is no centre."""
+    return {"a", "b"} <= {pair.key for pair in pairs}
+
+
+def _centres(pairs: Sequence[_Pair]) -> list[_Pair]:
+    """The pairs whose names say most plainly that they are the position."""
+    plain = [pair for pair in pairs if len(pair.key) != 1 or not _lettered(pairs)]
+    return next(filter(None, ([p for p in plain if re.fullmatch(key, p.key)] for key in _CENTRES)), [])
+
+
+def _columns_by_role(table: Table, words: Sequence[str]) -> dict[str, list[int]]:
+    """For each role, the columns that have its best name."""
+    roles = {}
     for role, patterns in _VOCABULARY.items():
-        found = (column for each in patterns for column, word in enumerate(words) if re.fullmatch(each, word))
-        column = next((each for each in found if _can_be(role, table, each)), None)
-        if column is not None:
-            roles[role] = column
+        for pattern in patterns:
+            named = (column for column, word in enumerate(words) if re.fullmatch(pattern, word))
+            if columns := [column for column in named if _can_be(role, table, column)]:
+                roles[role] = columns
+                break
     return roles
 
 
@@ -172,29 +172,43 @@ def _can_be(role: str, table: Table, column: int) -> bool:
     return len(values) > 0
 
 
-def _box(table: Table, pairs: Sequence[_Pair], centres: Sequence[_Pair], shared: Roles) -> Roles:
-    """The roles of a box, if the names describe one. Beside a size, a bare x and y are its corner."""
-    by_key = {re.sub(r"^(bb|bbox|box)\b ?", "", pair.key): pair for pair in reversed(pairs)}
+def _boxes(
+    table: Table, pairs: Sequence[_Pair], centres: Sequence[_Pair], found: dict[str, list[int]]
+) -> list[Roles]:
+    """The roles of each box that the names describe. Beside a size, a bare x and y are its corner."""
+    by_key: dict[str, list[_Pair]] = {}
+    for pair in pairs:
+        by_key.setdefault(re.sub(r"^(bb|bbox|box)\b ?", "", pair.key), []).append(pair)
     if len(centres) > 1 or (centres and centres[0].key):
-        return {}
-    if {"width", "height"} <= shared.keys():
-        for key in [*(first for first, _ in _CORNERS), ""]:
-            if key in by_key:
-                size = {"width": shared["width"], "height": shared["height"]}
-                return {"left": by_key[key].x, "top": by_key[key].y, **size}
+        return []
+    for key in [*(first for first, _ in _CORNERS), ""]:
+        if key in by_key and {"width", "height"} <= found.keys():
+            return [
+                {"left": pair.x, "top": pair.y, "width": width, "height": height}
+                for pair, width, height in zip(by_key[key], found["width"], found["height"], strict=False)
+            ]
     for first, second in _CORNERS:
         if first in by_key and second in by_key and not centres and "3" not in by_key:
-            near, far = by_key[first], by_key[second]
+            near, far = by_key[first][0], by_key[second][0]
             crossed = [table.numbers(a) > table.numbers(b) for a, b in ((near.x, far.x), (near.y, far.y))]
-            if not np.any(crossed):
-                return {"left": near.x, "top": near.y, "right": far.x, "bottom": far.y}
-    return {}
+            if np.mean(np.any(crossed, axis=0)) <= (0 if first == "1" else _FAULTY_BOXES):
+                return [
+                    {"left": near.x, "top": near.y, "right": far.x, "bottom": far.y}
+                    for near, far in zip(by_key[first], by_key[second], strict=False)
+                ]
+    return []
+
+
+def _own_scores(found: dict[str, list[int]], index: int, count: int) -> Roles:
+    """The scores and flags of one of `count` boxes, where every box has them."""
+    own = ("likelihood", "confidence", "visible", "lost")
+    return {role: found[role][index] for role in own if len(found.get(role, ())) == count}
 
 
 def _labels(header: Header, pairs: Sequence[_Pair]) -> list[str]:
     """What to call each pair: its key, or else the group names above it, which may span several columns."""
     if any(pair.key for pair in pairs) and len({pair.key for pair in pairs}) == len(pairs):
-        return [pair.key for pair in pairs]
+        return [_as_written(pair.key, header.names[pair.x]) or "x,y" for pair in pairs]
     levels = []
     for row in header.above[-3:]:
         latest = np.maximum.accumulate([column if cell else 0 for column, cell in enumerate(row)])
@@ -203,6 +217,12 @@ def _labels(header: Header, pairs: Sequence[_Pair]) -> list[str]:
     if not levels or (len(pairs) > 1 and len(set(zip(*levels, strict=True))) == 1):
         return [str(number + 1) if len(pairs) > 1 else "" for number in range(len(pairs))]
     return ["/".join(parts) for parts in zip(*levels, strict=True)]
+
+
+def _as_written(key: str, name: str) -> str:
+    """A key in the case and with the punctuation that it has in a column's name."""
+    found = re.search(r"[\W_]*".join(map(re.escape, key.split())), name[:100], re.IGNORECASE)
+    return found[0] if found else key
 
 
 def _own_roles(words: Sequence[str], pair: _Pair, shared: Roles, alone: bool) -> Roles:

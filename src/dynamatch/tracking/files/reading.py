@@ -1,13 +1,17 @@
 """`dm.read_track`: a recorded track as times and positions."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from dynamatch.errors import InputError, finite_number
 from dynamatch.storage import PathLike
-from dynamatch.tracking.files.clock import FRAMES, Clock, choose_clock, to_seconds, unit_length
-from dynamatch.tracking.files.gaps import read_positions
+from dynamatch.tables.header import Header, label, listing, shortened
+from dynamatch.tables.table import HOW_TO_SPLIT, Table, read_table
+from dynamatch.tables.times import FRAMES, unit_length
+from dynamatch.tracking.files.clock import Clock, choose_clock, to_seconds
+from dynamatch.tracking.files.gaps import absences, read_positions
 from dynamatch.tracking.files.layout import (
     HOW_TO_CHOOSE,
     POSITION_ROLES,
@@ -16,12 +20,10 @@ from dynamatch.tracking.files.layout import (
     Roles,
     chosen_roles,
     is_position,
-    listing,
 )
-from dynamatch.tracking.files.named import Header, find_header, named_layout
-from dynamatch.tracking.files.selection import select_track
-from dynamatch.tracking.files.table import Table, read_table
-from dynamatch.tracking.files.unnamed import is_tum, unnamed_layout
+from dynamatch.tracking.files.named import named_layout, track_header
+from dynamatch.tracking.files.selection import Selection, select_track
+from dynamatch.tracking.files.unnamed import BOXES, is_tum, unnamed_layout
 
 _TOLERATED_REPEATS = 0.02  # Motion capture repeats the odd stamp. More than this share is a second track.
 
@@ -47,53 +49,79 @@ def read_track(
 
     Args:
         path: MOTChallenge, OTB, LaSOT, UAV123, ETH/UCY, TUM, DeepLabCut, TrackNet, Tracker, or any table.
-        fps: Turns frame numbers, row numbers, or times in no stated unit into seconds.
+        fps: Turns frame numbers or row numbers into seconds. It never overrides a time.
         id: The track to read from a file that holds several: an id, or a name such as a body part.
         columns: Names, or numbers from 1: "X,Y", "TIME,X,Y", or roles as in "frame=1,id=2,x=3,y=4".
             A sequence or a dict does as well.
-        time_unit: The time column's unit: "s", "ms", "us", "ns", "min", "h" or "frames".
+        time_unit: The time column's unit: "s", "ms", "us", "ns", "min", "h", "d" or "frames".
     """
     rate = None if fps is None else finite_number("fps", fps, least=1e-6, most=1e9)
     unit = None if time_unit is None else unit_length(time_unit)
     try:
-        return _read(read_table(path), rate, id, columns, unit)
+        return _read(Path(path), rate, id, columns, unit)
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}.") from error
 
 
 def _read(
-    table: Table, fps: float | None, wanted: object, columns: Columns | None, unit: float | None
+    path: Path, fps: float | None, wanted: object, columns: Columns | None, unit: float | None
 ) -> Track:
-    header = find_header(table)
+    table = read_table(path)
+    header = track_header(table)
     layout = _layout(table, header, columns)
-    name, roles, rows = select_track(table, layout, wanted)
-    clock = choose_clock(table, layout, roles, header.names, fps, unit)
+    first = next(iter(layout.tracks.values()))
+    clock = choose_clock(table, layout, first, header.names, fps, unit)
+    chosen = select_track(table, layout, wanted, clock.stamps if clock else _unused_times(table, header, fps))
+    if chosen.roles.get("time") != first.get("time"):
+        clock = choose_clock(table, layout, chosen.roles, header.names, fps, unit)
     if clock is None:
         clock = Clock(np.full(len(table.cells), np.nan), FRAMES, None)
-        clock.stamps[rows] = np.arange(len(rows))
-    kept = _in_time_order(table, clock, rows)
-    positions, gaps = read_positions(table, roles, kept)
+        clock.stamps[chosen.rows] = np.arange(len(chosen.rows))
+    kept = _in_time_order(table, clock, chosen.rows)
+    absent = absences(path, len(table.cells)) if layout.format == BOXES else {}
+    positions, gaps = read_positions(table, chosen.roles, kept, absent)
     if np.count_nonzero(~np.isnan(positions[:, 0])) < 2:
         cause = f" (of its {len(kept):,} samples, {', '.join(gaps)})" if gaps else ""
         raise InputError(f"the track has fewer than two positions{cause}. Check --id and --columns")
     times, conversion = to_seconds(clock.stamps[kept], clock.unit, fps, layout)
     if not np.all(np.diff(times) > 0):
         raise InputError("its times are too close together to tell apart. Check --columns and --time-unit")
-
-    def label(column: int) -> str:
-        return repr(header.names[column][:40]) if header.names[column] else f"column {column + 1}"
-
-    sources = ", ".join(f"{role} from {label(roles[role])}" for role in POSITION_ROLES if role in roles)
+    source = "the row number" if clock.column is None else label(header.names, clock.column)
     clauses = [
-        f"Read {f'track {name[:60]!r} of ' if name else ''}{layout.format}: {len(times):,} samples "
-        f"over {times[-1] - times[0]:.6g} s",
-        sources if "x" in roles else f"the centre of the box with {sources}",
-        f"time from {'the row number' if clock.column is None else label(clock.column)} {conversion}",
+        f"Read {f'track {shortened(chosen.name)!r} of ' if chosen.name else ''}{layout.format}: "
+        f"{len(times):,} samples over {times[-1] - times[0]:.6g} s",
+        _sources(chosen.roles, header.names),
+        f"time from {source} {conversion}",
         f"missing: {', '.join(gaps) or 'none'}",
+        *_left_out(chosen, len(kept)),
+        *table.passed_over(),
     ]
-    if len(kept) < len(rows):
-        clauses.append(f"rows left out for a repeated or absent time: {len(rows) - len(kept):,}")
     return Track(times, positions, "; ".join(clauses) + ".")
+
+
+def _unused_times(table: Table, header: Header, fps: float | None) -> np.ndarray | None:
+    """The times that the user turned off, since they still show where one target ends and the next starts."""
+    if not np.any(np.diff(table.lines) > 1):
+        return None
+    try:
+        layout = _layout(table, header, None)
+        clock = choose_clock(table, layout, next(iter(layout.tracks.values())), header.names, fps, None)
+    except InputError:  # That may be why they are turned off.
+        return None
+    return clock.stamps if clock else None
+
+
+def _sources(roles: Roles, names: list[str]) -> str:
+    sources = ", ".join(
+        f"{role} from {label(names, roles[role])}" for role in POSITION_ROLES if role in roles
+    )
+    return sources if "x" in roles else f"the centre of the box with {sources}"
+
+
+def _left_out(chosen: Selection, kept: int) -> list[str]:
+    counts = {"a repeated or absent time": len(chosen.rows) - kept, "having no id": chosen.unclaimed}
+    clauses = [f"rows left out for {cause}: {count:,}" for cause, count in counts.items() if count]
+    return clauses + ([f"other tracks, for --id: {listing(chosen.others)}"] if chosen.others else [])
 
 
 def _layout(table: Table, header: Header, columns: Columns | None) -> Layout:
@@ -108,6 +136,11 @@ def _layout(table: Table, header: Header, columns: Columns | None) -> Layout:
         layout = _overruled(layout, chosen_roles(columns, header.names), guessed=not any(header.names))
     if all(is_position(roles) for roles in layout.tracks.values()):
         return layout
+    if lists := [column for column in range(table.width) if table.holds_lists(column)]:
+        raise InputError(
+            f"{label(header.names, lists[0])} holds several numbers in each cell. {HOW_TO_SPLIT}, and name "
+            "them x,y or left,top,right,bottom or left,top,width,height, whichever they are"
+        )
     if any(header.names):
         fault = f"none of its columns ({listing(header.names)}) are named as x and y"
     else:
@@ -147,13 +180,14 @@ def _in_time_order(table: Table, clock: Clock, rows: np.ndarray) -> np.ndarray:
             raise InputError(
                 f"line {table.lines[repeats[0]]} and {len(repeats) - 1:,} more repeat an earlier time. If "
                 "it holds several targets, name the column that tells them apart with --columns id=COLUMN. "
-                "If its clock is too coarse, go by rows with --columns time=,frame= and --fps"
+                "If it is one target and the clock is too coarse, go by rows with --columns time=,frame= "
+                "and --fps"
             )
     backwards = np.diff(np.argsort(first)) < 0
     if clock.unit != FRAMES and backwards.any() and not backwards.all():
         line = table.lines[rows[np.sort(first)[backwards.argmax() + 1]]]
         raise InputError(
-            f"time runs backwards at line {line}. Sort the rows by time, split the file where its clock "
-            "restarts, or go by rows with --columns time= and --fps"
+            f"time runs backwards at line {line}. Sort the rows by time or, if the clock restarts there, "
+            "put a blank line above it and choose a part with --id"
         )
     return rows[first]

@@ -2,41 +2,68 @@
 
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dynamatch.errors import InputError
-from dynamatch.tracking.files.layout import Layout, Roles, listing
-from dynamatch.tracking.files.table import Table
+from dynamatch.tables.header import listing, shortened
+from dynamatch.tables.table import Table
+from dynamatch.tracking.files.layout import Layout, Roles
 
 
-def select_track(table: Table, layout: Layout, wanted: object) -> tuple[str, Roles, np.ndarray]:
-    """The chosen track's name, roles and row numbers. A file with both kinds of track takes "ID/PART"."""
+class Selection(NamedTuple):
+    """One track. `unclaimed` counts the rows that have no id, and `others` the pairs passed over."""
+
+    name: str
+    roles: Roles
+    rows: np.ndarray
+    unclaimed: int
+    others: list[str]
+
+
+def select_track(table: Table, layout: Layout, wanted: object, stamps: np.ndarray | None) -> Selection:
+    """The track that the user means. A file with both kinds of track takes "ID/PART".
+
+    `stamps` are the rows' times, by which blocks of rows are told apart if no column does that.
+    """
     parts = list(layout.tracks)
     codes, ids = _ids(table, layout.tracks[parts[0]].get("id"))
+    if len(ids) < 2 and stamps is not None:
+        codes, ids = _blocks(table, stamps) or (codes, ids)
     text = None if wanted is None else str(wanted)
-    if len(ids) > 1 and len(parts) > 1:
-        wanted_id, _, wanted_part = (text or "").partition("/")
-        chosen_id, chosen_part = _match(wanted_id, ids), _match(wanted_part, parts)
-        choices = f"each of the parts {listing(parts)} for each of {_census(codes, ids)}"
-        example = f"{ids[0]}/{parts[0]}"
-    elif len(ids) > 1:
-        chosen_id, chosen_part = _match(text, ids), 0
-        choices, example = _census(codes, ids), ids[np.bincount(codes[codes >= 0]).argmax()]
-    else:
-        only = len(parts) == 1 and (text is None or _match(text, ids) == 0)
-        chosen_id, chosen_part = 0, 0 if only else _match(text, parts)
+    usual = 0 if len(parts) == 1 else parts.index(layout.usual) if layout.usual in parts else None
+    chosen_id, chosen_part = _match(text, ids), usual
+    if len(ids) < 2:
+        if usual is None or (text is not None and chosen_id is None):
+            chosen_part = _match(text, parts)
         if len(parts) == 1 and chosen_part is None:
             raise InputError(f"it holds one track, which is not called {text!r}. Leave out --id")
-        choices, example = f"{len(parts)} tracks: {listing(parts, most=60)}", parts[0]
+        if chosen_part is None and text and "/" in text and _match(text.rpartition("/")[0], ids) == 0:
+            chosen_part = _match(text.rpartition("/")[2], parts)
+        chosen_id, choices, example = 0, f"{len(parts)} tracks: {listing(parts, most=60)}", parts[0]
+    else:
+        choices, example = _census(codes, ids), ids[np.bincount(codes[codes >= 0]).argmax()]
+        if usual is None:
+            choices, example = (
+                f"each of the parts {listing(parts)} for each of {choices}",
+                f"{example}/{parts[0]}",
+            )
+        for slash in (index for index, letter in enumerate(text or "") if letter == "/"):
+            if text and (chosen_id is None or chosen_part is None):
+                chosen_id, chosen_part = _match(text[:slash], ids), _match(text[slash + 1 :], parts)
     if chosen_id is None or chosen_part is None:
         fault = "" if text is None else f"has no track {text!r}. It "
-        raise InputError(f"it {fault}holds {choices}. Choose one with --id, as in --id {example[:60]!r}")
+        raise InputError(
+            f"it {fault}holds {choices}. Choose one with --id, as in --id {shortened(example)!r}"
+        )
     names = [ids[chosen_id]] if len(ids) > 1 else []
-    names += [parts[chosen_part]] if len(parts) > 1 else []
+    names += [parts[chosen_part]] if len(parts) > 1 and (text or chosen_part != usual) else []
     rows = np.flatnonzero(codes == chosen_id) if len(ids) > 1 else np.arange(len(codes))
-    return "/".join(names), layout.tracks[parts[chosen_part]], rows
+    unclaimed = np.count_nonzero(codes < 0) if len(ids) > 1 else 0
+    others = [part for part in parts if part != parts[chosen_part]] if chosen_part == usual else []
+    return Selection("/".join(names), layout.tracks[parts[chosen_part]], rows, unclaimed, others)
 
 
 def _ids(table: Table, column: int | None) -> tuple[np.ndarray, list[str]]:
@@ -46,6 +73,15 @@ def _ids(table: Table, column: int | None) -> tuple[np.ndarray, list[str]]:
     codes, values = pd.factorize(table.cells[column])
     merged, ids = pd.factorize(np.array([_spelling(value) or None for value in values.tolist()], object))
     return np.append(merged, -1)[codes], ids.tolist()
+
+
+def _blocks(table: Table, stamps: np.ndarray) -> tuple[np.ndarray, list[str]] | None:
+    """Tracks 1, 2 and so on, if the time starts again after blank or comment lines."""
+    steps = np.diff(stamps)
+    starts = (np.diff(table.lines) > 1) & (steps < 0)
+    if not starts.any() or np.count_nonzero(steps > 0) <= np.count_nonzero(steps < 0):
+        return None
+    return np.append(0, np.cumsum(starts)), [str(number + 1) for number in range(starts.sum() + 1)]
 
 
 def _spelling(value: object) -> str:
@@ -68,8 +104,5 @@ def _match(wanted: str | None, names: Sequence[str]) -> int | None:
 
 def _census(codes: np.ndarray, ids: Sequence[str]) -> str:
     counts = np.bincount(codes[codes >= 0])
-    longest = [
-        f"{listing([ids[index][:40]])} ({counts[index]:,} rows)"
-        for index in np.argsort(-counts, kind="stable")
-    ]
+    longest = [f"{ids[index]} ({counts[index]:,} rows)" for index in np.argsort(-counts, kind="stable")]
     return f"{len(ids):,} tracks, longest first: {listing(longest)}"

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from dynamatch.tables.table import Table
 from dynamatch.tracking.files.layout import Layout
-from dynamatch.tracking.files.table import Table
 
+BOXES = "boxes (OTB, LaSOT, UAV123)"
 _BOX = {"left": 0, "top": 1, "width": 2, "height": 3}
 _PEDESTRIANS = "ETH/UCY pedestrians"
 
@@ -45,7 +46,7 @@ def _four_columns(
     first: np.ndarray, second: np.ndarray, third: np.ndarray, fourth: np.ndarray
 ) -> Layout | None:
     """Boxes, or frame, id, x, y, or time, x, y, z. A box in steady motion can look like the others."""
-    boxes = Layout("boxes (OTB, LaSOT, UAV123)", {"": dict(_BOX)})
+    boxes = Layout(BOXES, {"": dict(_BOX)})
     sized = _are_sizes(third, fourth)
     if sized and all(len(np.unique(size[size > 0])) == 1 for size in (third, fourth)):
         return boxes
@@ -70,10 +71,9 @@ def _whole(values: np.ndarray) -> bool:
 
 
 def _are_sizes(widths: np.ndarray, heights: np.ndarray) -> bool:
-    """Whether both are positive, but for the rows in which an absent box is all 0, -1 or NaN."""
+    """Whether both are mostly positive, leaving aside the rows in which an absent box is all 0, -1 or NaN."""
     absent = np.isnan(widths + heights) | ((widths == heights) & np.isin(widths, (0, -1)))
-    sizes = np.minimum(widths, heights)[~absent]
-    return _mostly(sizes > 0) and not np.any(sizes < -1)
+    return _mostly(np.minimum(widths, heights)[~absent] > 0)
 
 
 def _ticks(values: np.ndarray) -> bool:

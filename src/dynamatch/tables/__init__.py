@@ -1,0 +1,1 @@
+"""Delimited text as people save it, for tracks and logs alike."""
