@@ -124,6 +124,77 @@ def test_a_bad_plan_is_refused_before_anything_is_written(settings, cause, tmp_p
     assert os.listdir(tmp_path) == []
 
 
+IMPORTING_ENV = """
+import pathlib, gymnasium, rig_params
+
+def make(gains=None, target=1):
+    gain = rig_params.GAIN * float(pathlib.Path(__file__).with_name("gain.txt").read_text()) * target
+    env = gymnasium.make("CartPole-v1", max_episode_steps=3)
+    return gymnasium.wrappers.TransformReward(env, lambda reward: reward * gain * (gains or {}).get(1, 1))
+"""
+TINY = {"seeds": 1, "steps": 20, "episodes": 2}
+
+
+@pytest.fixture
+def importing_env(tmp_path):
+    for name, text in {"rig.py": IMPORTING_ENV, "rig_params.py": "GAIN = 1", "gain.txt": "1"}.items():
+        (tmp_path / name).write_text(text)
+    return f"{tmp_path / 'rig.py'}:make"
+
+
+def test_runs_of_an_env_that_has_changed_are_not_returned(importing_env, tmp_path):
+    def mean_return(**options):
+        rows = dm.sweep(importing_env, tmp_path / "out", env_options={"gains": {1: 2}}, **TINY, **options)
+        return rows[0]["mean_return"]
+
+    assert mean_return() == mean_return() == 6
+    (tmp_path / "gain.txt").write_text("10")
+    with pytest.raises(dm.InputError, match=r"before .*gain\.txt was changed"):
+        mean_return()
+    (tmp_path / "gain.txt").write_text("1")
+    (tmp_path / "rig_params.py").write_text("GAIN = 100")
+    with pytest.raises(dm.InputError, match=r"before .*rig_params\.py was changed"):
+        mean_return()
+    assert mean_return(force=True) == 600
+
+
+def test_a_setting_that_both_have_must_say_whose_it_is(importing_env, tmp_path):
+    line = f"sweep {importing_env} --seeds 1 --steps 20 --episodes 2 -o {tmp_path / 'out'} --set"
+    assert "env.target or learner.target" in CliRunner().invoke(main, f"{line} target=5".split()).stderr
+    result = CliRunner().invoke(main, f"{line} env.target=5 --set learner.target=99".split())
+    assert result.stdout.split()[0] == "15"
+    assert (result.exit_code, "1 of 1 missed the target" in result.stdout) == (1, True)
+
+
+SCRIPT = """
+import sys, gymnasium, dynamatch as dm
+GAIN = float(sys.argv[1])
+
+class Scaled(gymnasium.RewardWrapper):
+    def __init__(self):
+        super().__init__(gymnasium.make("Short-v0"))
+
+    def reward(self, reward):
+        return GAIN * reward if "on" in {"on", "yes", "true"} else 0
+
+gymnasium.register("Short-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=3)
+gymnasium.register("Scaled-v0", lambda: Scaled())
+print(dm.sweep("Scaled-v0", "out", seeds=1, steps=20, episodes=2)[0]["mean_return"])
+GAIN = 5
+dm.sweep("Scaled-v0", "out", seeds=1, steps=20, episodes=2)
+"""
+
+
+def test_an_env_that_the_script_registers_reaches_the_workers(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    for _ in range(2):  # The second process must take the folder for its own.
+        result = subprocess.run(
+            [sys.executable, "script.py", "2"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert result.stdout == "6.0\n"
+        assert "different env_definition" in result.stderr
+
+
 def test_other_results_are_not_overwritten(tmp_path):
     (tmp_path / "runs.csv").write_text("precious")
     with pytest.raises(dm.InputError, match="other results"):

@@ -1,6 +1,5 @@
 """`dynamatch sweep`."""
 
-import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
@@ -8,7 +7,14 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import Count, announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.console import (
+    Count,
+    announce_compiling,
+    fall_short,
+    json_option,
+    print_result,
+    progress_bar,
+)
 from dynamatch.cli.environment import env_arg_option, parse_value
 
 
@@ -19,7 +25,7 @@ def _parse_settings(
     for text in texts:
         name, _, values = text.partition("=")
         name = name.replace("-", "_")
-        if not name.isidentifier() or not values or name in settings:
+        if not all(map(str.isidentifier, name.split("."))) or not values or name in settings:
             raise click.BadParameter(f"expected NAME=A,B,... once for each name, got {text!r}")
         whole = parse_value(f"[{values}]")  # This keeps a value that is itself a list in one piece.
         settings[name] = (
@@ -47,11 +53,12 @@ def _parse_settings(
 @click.option("--episodes", type=Count(), default=100, show_default=True, help="To evaluate each run.")
 @click.option("--workers", type=Count(), help="Local processes.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@click.option("--force", is_flag=True, help="Discard the runs that the folder holds, and start afresh.")
 @env_arg_option
 @json_option
 def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
     """Learn ENV with many seeds and settings. Run it again to resume."""
-    from dynamatch.sweeps.running import describe, sweep
+    from dynamatch.sweeps.running import sweep
 
     announce_compiling()
     try:
@@ -65,19 +72,40 @@ def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
     except KeyboardInterrupt:
         click.echo(f"Finished runs are kept in {output}. Run the same command to resume.", err=True)
         raise
-    returns, errors = defaultdict(list), [row["error"] for row in rows if row["error"]]
+    _print(rows, list(options["settings"]), output, as_json)
+
+
+def _print(rows: list[dict[str, Any]], settings: list[str], output: Path, as_json: bool) -> None:
+    from dynamatch.sweeps.running import describe
+
+    groups = defaultdict(list)
     for row in rows:
-        if not row["error"]:
-            returns[describe({name: row[name] for name in options["settings"]})].append(row["mean_return"])
-    lines = [
-        f"{fmean(each):10.5g}  ({min(each):.5g} to {max(each):.5g})  {label}"
-        for label, each in returns.items()
-    ]
+        groups[describe({name: row[name] for name in settings})].append(row)
+    errors = [row["error"] for row in rows if row["error"]]
+    verdicts = [row["verified"] for row in rows if row["verified"] is not None]
+    result = {"runs": len(rows), "failed": len(errors), "folder": str(output)}
+    lines = [_summary(label, group) for label, group in groups.items()]
     lines.append(
         f"{len(rows)} runs, {len(errors)} failed. See {output / 'runs.csv'} and {output / 'curves.png'}"
     )
-    print_result(as_json, {"runs": len(rows), "failed": len(errors), "folder": str(output)}, "\n".join(lines))
+    print_result(as_json, result | ({"verified": sum(verdicts)} if verdicts else {}), "\n".join(lines))
     if errors:
         click.echo(f"The first failure: {errors[0]}", err=True)
-    if not returns:
-        sys.exit(1)
+    if len(errors) == len(rows):
+        fall_short("every run failed.")
+    if verdicts and not any(verdicts):
+        fall_short("no run verified its target.")
+
+
+def _summary(label: str, rows: list[dict[str, Any]]) -> str:
+    """A line for one setting. Runs that failed are not in its mean, so it counts them."""
+    returns = [row["mean_return"] for row in rows if not row["error"]]
+    figures = (
+        f"{fmean(returns):10.5g}  ({min(returns):.5g} to {max(returns):.5g})" if returns else f"{'-':>10}"
+    )
+    counts = {
+        "failed": len(rows) - len(returns),
+        "missed the target": sum(row["verified"] is False for row in rows),
+    }
+    remarks = "".join(f"; {count} of {len(rows)} {what}" for what, count in counts.items() if count)
+    return f"{figures}  {label}{remarks}"

@@ -10,21 +10,22 @@ from typing import Any
 from dynamatch.learning.agent import learn
 from dynamatch.learning.env_names import EnvName, env_file
 from dynamatch.learning.evaluation import evaluate
-from dynamatch.sweeps.plan import LEARNER_SETTINGS, Plan
+from dynamatch.sweeps import registration, sources
+from dynamatch.sweeps.plan import Plan
 
 Result = dict[str, Any]
 
 
 def run_job(plan: Plan, seed: int, settings: dict[str, Any]) -> Result:
     """Learn, then evaluate on new episodes. Nothing in the result depends on where or when it ran."""
-    options = {"steps": plan.steps, "target": plan.target}
-    options |= {name: value for name, value in settings.items() if name in LEARNER_SETTINGS}
-    env_options = plan.env_options | {name: value for name, value in settings.items() if name not in options}
+    options, env_options = plan.options(settings)
+    digests: sources.Digests = {}
     try:
         # Standard output is for the sweep's result, whatever the env prints.
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        with sources.watching(digests), tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+            registration.unpack(plan.registered)
             env = EnvName(_reachable(plan, Path(folder)), env_options)
-            agent = learn(env, seed=seed, **options)  # type: ignore[arg-type]
+            agent = learn(env, seed=seed, **options)
             evaluation = evaluate(agent, env, plan.episodes, seed)
     except (Exception, SystemExit) as error:
         return failure(f"{type(error).__name__}: {error}")
@@ -34,6 +35,9 @@ def run_job(plan: Plan, seed: int, settings: dict[str, Any]) -> Result:
         "stderr": evaluation.stderr,
         "steps_taken": agent.run.steps,
         "cells": agent.cells,
+        "terminated": getattr(evaluation, "terminated", None),
+        "verified": None if options["target"] is None else agent.run.stop == "target",
+        "sources": digests,
         "curve": [
             [now.steps, now.practice_return]
             for now in agent.run.history

@@ -13,7 +13,7 @@ from dynamatch.learning.agent import Agent
 from dynamatch.spreadsheet import write_csv
 from dynamatch.sweeps.curves import plot_curves
 from dynamatch.sweeps.executors import run_locally, run_on_dask
-from dynamatch.sweeps.folder import open_folder, store_run
+from dynamatch.sweeps.folder import Folder
 from dynamatch.sweeps.job import Result
 from dynamatch.sweeps.plan import RESULT_COLUMNS, Plan, env_spaces, make_plan
 
@@ -30,18 +30,21 @@ def sweep(
     episodes: int = 100,
     workers: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[dict[str, Any]]:
     """Learn with seeds 0 to `seeds` - 1 and every combination of `settings`, and return the rows of runs.csv.
 
     A setting is an option of `dm.learn` or else of the env. Runs go to local `workers`, by default one for
     each core, or to the Dask `scheduler` at that address. Each is stored in the folder `output` as it
-    finishes, so the same call resumes a sweep that was stopped. `progress` gets the runs done and in all.
+    finishes, so the same call resumes a sweep that was stopped, unless `force` says to discard them.
+    `progress` gets the runs done and in all.
     """
     plan = make_plan(env, env_options or {}, seeds, steps, target, settings or {}, episodes)
     workers = None if workers is None else whole_number("workers", workers, most=1024)
     folder, runs, spaces = Path(output), plan.runs(), env_spaces(plan)
-    results = open_folder(folder, plan)
+    kept = Folder(folder, plan, force)
+    results = kept.results
     report = progress or (lambda done, total: None)
     report(len(results), len(runs))
     if jobs := {number: run for number, run in enumerate(runs) if number not in results}:
@@ -52,7 +55,7 @@ def sweep(
             run_on_dask(plan, jobs, scheduler) if scheduler else run_locally(plan, jobs, workers)
         ) as finished:
             for number, result in finished:
-                store_run(folder, number, result)
+                kept.store(number, result)
                 results[number] = result
                 report(len(results), len(runs))
     return _publish(folder, plan, [results[number] for number in range(len(runs))])
