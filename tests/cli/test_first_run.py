@@ -9,11 +9,9 @@ from dynamatch.jit import kernel
 def leave_a_mark():
     pathlib.Path(__file__).with_name("mark").touch()
 
+@kernel
 def double(number):
     return 2 * number
-
-double.__module__ = "dynamatch.errors"  # As if it were the library's own.
-double = kernel(double)
 """
 
 

@@ -1,37 +1,129 @@
-"""A disk cache for compiled code, which never serves stale code."""
+"""A disk cache for compiled code, which never serves stale or damaged code.
 
+Numba writes and reads the files. It checks only the kernel's own source, and trusts whatever it finds. So
+each signature of a kernel gets a folder, named by all that its code depends on, with a checksum of its files.
+"""
+
+import gc
 import hashlib
 import re
-from contextlib import suppress
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
-from numba.core.caching import FunctionCache
+from llvmlite import binding
+
+from dynamatch.jit.notice import note_compiling
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
-
-class _Cache(FunctionCache):
-    def save_overload(self, *arguments: Any) -> None:
-        with suppress(OSError):  # A full disk costs only the next run's time.
-            super().save_overload(*arguments)
+_CHECKSUM = "checksum"
+_LOCK = threading.RLock()  # Numba's settings belong to the whole process.
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    """Give a Numba function a disk cache."""
-    # Numba checks only the kernel's own file for changes, so the folder's name covers its imports too.
-    chosen = numba.config.CACHE_DIR
-    root = Path(chosen) if chosen else platformdirs.user_cache_path("dynamatch")
-    numba.config.CACHE_DIR = str(root / _fingerprint(Path(dispatcher.py_func.__code__.co_filename)))
+    """Make a Numba function look on disk before it compiles, and keep there what it does compile."""
+    function, build = dispatcher.py_func, dispatcher.compile
+    # Read now, since the files may have changed by the time that it is first called.
+    source = function.__qualname__, _fingerprint(Path(function.__code__.co_filename))
+
+    def load_or_build(signature: Any) -> Callable[..., Any]:
+        kinds = tuple(getattr(signature, "args", signature))
+        if kinds in dispatcher.signatures:
+            return build(signature)
+        with _LOCK, _without_collecting():
+            folder = _folder(source, kinds)
+            found, usable = _prepare(folder)
+            if not found:
+                note_compiling(will_be_kept=usable)
+            if usable:
+                with setting("CACHE_DIR", str(folder)):
+                    dispatcher.enable_caching()
+            with suppress(OSError):  # A full disk costs only the next run's time.
+                build(signature)
+                if usable and signature not in dispatcher.stats.cache_hits:
+                    (folder / _CHECKSUM).write_bytes(_checksum(folder))
+            return build(signature)
+
+    dispatcher.compile = load_or_build
+
+
+def full_name(kind: Any) -> str:
+    """Numba's own name for a named tuple's type leaves out its module and its fields."""
+    if not isinstance(kind, numba.types.BaseNamedTuple):
+        return str(kind)
+    members = ", ".join(f"{name}: {full_name(each)}" for name, each in zip(kind.fields, kind, strict=True))
+    return f"{kind.instance_class.__module__}.{kind.instance_class.__qualname__}({members})"
+
+
+@contextmanager
+def setting(name: str, value: Any) -> Iterator[None]:
+    """Within the block, act as if the environment variable NUMBA_`name` had this value."""
+    with _LOCK:
+        before = getattr(numba.config, name)
+        setattr(numba.config, name, value)
+        try:
+            yield
+        finally:
+            setattr(numba.config, name, before)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pausing garbage collection saves a tenth of the compiling."""
+    collecting = gc.isenabled()
+    gc.disable()
     try:
-        with suppress(RuntimeError):  # Nowhere is writable: compile in each process.
-            dispatcher._cache = _Cache(dispatcher.py_func)
+        yield
     finally:
-        numba.config.CACHE_DIR = chosen
+        if collecting:
+            gc.enable()
+
+
+def _folder(source: tuple[str, str], kinds: tuple[Any, ...]) -> Path:
+    config = numba.config
+    compiler = (
+        sys.version,
+        numba.__version__,
+        binding.get_host_cpu_name(),
+        bool(config.BOUNDSCHECK),
+        config.OPT,
+    )
+    key = hashlib.sha256(repr((source, [full_name(kind) for kind in kinds], compiler)).encode()).hexdigest()[
+        :20
+    ]
+    return Path(config.CACHE_DIR or platformdirs.user_cache_path("dynamatch")) / key
+
+
+def _prepare(folder: Path) -> tuple[bool, bool]:
+    """Empty a folder unless it is sound. Return whether it holds code, and whether Numba can use it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # Or Numba would turn to a folder that we do not check.
+        with suppress(OSError):
+            if (folder / _CHECKSUM).read_bytes() == _checksum(folder):
+                return True, True
+        for file in _files(folder):
+            file.unlink(missing_ok=True)
+    except OSError:
+        return False, False
+    return False, True
+
+
+def _files(folder: Path) -> list[Path]:
+    """Numba's index and its code."""
+    return sorted(folder.glob("*/*.nb[ic]"))
+
+
+def _checksum(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in _files(folder))).digest()
 
 
 @cache
