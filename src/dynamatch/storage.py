@@ -76,6 +76,12 @@ def _restored(kind: type[Storable], saved: Saved) -> Storable:
     return kind.restore(Saved(saved.kind, saved.fields, arrays, saved.version))
 
 
+def split_contents(kind: str, contents: Mapping[str, Any]) -> Saved:
+    """Sort named arrays from named JSON values."""
+    arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
+    return Saved(kind, {name: value for name, value in contents.items() if name not in arrays}, arrays)
+
+
 def require(condition: object, fault: str) -> None:
     """Refuse a file whose contents are impossible. `dm.load` adds the file's name."""
     if not condition:

@@ -20,9 +20,7 @@ def reloaded(agent, folder):
 def contents(agent, folder):
     agent.save(folder / "contents")
     saved = storage.read(folder / "contents")
-    return saved.fields, [
-        array.tolist() for name, array in saved.arrays.items() if name.endswith(("cells", "random"))
-    ]
+    return saved.fields, {name: array.tobytes() for name, array in saved.arrays.items()}
 
 
 @pytest.mark.parametrize("kind", ENVS)
@@ -75,12 +73,12 @@ def test_a_tampered_file_is_refused_or_is_safe_to_use(kind, tmp_path):
     for _ in range(150):
         agent.learn(ENVS[kind](), steps=7).save(tmp_path / "agent")
         saved = storage.read(tmp_path / "agent")
-        name = rng.choice([*saved.arrays, *["status"] * 10])
-        array = saved.arrays[name]
-        column = array[rng.choice(array.dtype.names)] if array.dtype.names else array
-        if column.size:
-            value = rng.choice([-(2.0**40), -1, 0, 1, 2, 5, 255, 60_000, 2.0**62, np.inf])
-            column[tuple(rng.integers(column.shape))] = np.array(value).astype(column.dtype)
+        name = rng.choice([*saved.arrays, *["replay", "stream", "survey"] * 8])
+        value = rng.choice([-(2.0**40), -1, 0, 1, 2, 5, 255, 60_000, 2.0**62, np.inf])
+        if name in saved.fields:
+            saved.fields[name][rng.choice(list(saved.fields[name]))] = float(value)
+        elif (array := saved.arrays[name]).size:
+            array[tuple(rng.integers(array.shape))] = np.array(value).astype(array.dtype)
         storage.write(tmp_path / "agent", saved)
         try:
             loaded = dm.load(tmp_path / "agent")

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dynamatch import InputError
-from dynamatch.learning.actions import Actions
+from dynamatch.learning.actions import Actions, Levels
 from dynamatch.learning.sensors import Sensors
+from dynamatch.learning.spaces import rebuild
 
 ARRAYS = st.one_of(
     st.builds(spaces.Discrete, st.integers(1, 9), start=st.integers(-5, 5)),
@@ -42,7 +43,7 @@ def test_an_observation_survives_flattening_and_a_file(space):
     assert np.array_equal(
         spaces.flatten(space, sensors.observation(point)), spaces.flatten(space, observation)
     )
-    restored = Sensors.restore(json.loads(json.dumps(sensors.description)))
+    restored = Sensors(rebuild(json.loads(json.dumps(sensors.description))))
     assert restored.space == space
     assert np.array_equal(restored.point(observation), point)
     assert len(set(restored.names)) == len(point)
@@ -51,15 +52,15 @@ def test_an_observation_survives_flattening_and_a_file(space):
 @given(ARRAYS)
 def test_an_action_maps_to_a_member_of_its_space_and_back(space):
     space.seed(0)
-    actions = Actions.restore(json.loads(json.dumps(Actions(space).description)))
-    choice = actions.choice(space.sample())
-    assert actions.action(np.array(choice)) in space
-    assert actions.choice(actions.action(np.array(choice))) == choice
+    actions, action = Actions.restore(json.loads(json.dumps(Levels(space).description))), space.sample()
+    vector = np.array(actions.vector(action))
+    assert np.array_equal(actions.action(vector), action)
+    assert actions.action(actions.nearest(vector)) in space
 
 
 def test_a_box_action_counts_as_its_nearest_level():
-    actions = Actions(spaces.Box(-1, 1, (2,)), [[-1, 0, 1], [0.25, 0.75]])
-    assert actions.action(np.array(actions.choice([0.6, -4.0]))).tolist() == [1.0, 0.25]
+    actions = Levels(spaces.Box(-1, 1, (2,)), [[-1, 0, 1], [0.25, 0.75]])
+    assert actions.nearest(np.array([0.6, -4.0])).tolist() == [1.0, 0.25]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_a_box_action_counts_as_its_nearest_level():
 )
 def test_impossible_actions_are_refused(space, levels, cause):
     with pytest.raises(InputError, match=cause):
-        Actions(space, levels)
+        Levels(space, levels)
 
 
 @pytest.mark.parametrize(

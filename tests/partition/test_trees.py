@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 from dynamatch import InputError
 from dynamatch.partition.trees import (
     inherit,
-    leaves,
     locate,
     new_partition,
-    restore_partition,
+    node_arrays,
+    read_nodes,
     split,
-    used_nodes,
 )
 from dynamatch.storage import Saved
+
+
+def leaves(partition):
+    return np.flatnonzero(partition.nodes[: partition.size[0]]["child"] == 0)
 
 
 def quadrants():
@@ -45,8 +48,8 @@ def test_children_that_inherit_leave_every_value_as_it_was(seed):
     ("field", "value"), [("child", 1), ("child", 4), ("child", -1), ("feature", 2), ("partner", 2)]
 )
 def test_a_saved_tree_with_a_loop_or_a_stray_index_is_refused(field, value):
-    nodes = used_nodes(quadrants())
-    assert restore_partition(Saved("", {}, {"nodes": nodes}), "nodes", 2).size[0] == 5
+    nodes = quadrants().nodes[:5]
+    assert np.array_equal(read_nodes(Saved("", {}, node_arrays("tree", nodes)), "tree", 2), nodes)
     nodes[field][1] = value
     with pytest.raises(InputError):
-        restore_partition(Saved("", {}, {"nodes": nodes}), "nodes", 2)
+        read_nodes(Saved("", {}, node_arrays("tree", nodes)), "tree", 2)

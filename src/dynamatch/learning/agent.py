@@ -3,37 +3,47 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from dynamatch import storage
-from dynamatch.errors import InputError, finite_number, positive_number, whole_number
-from dynamatch.learning.actions import Actions
-from dynamatch.learning.adaptive.core import AdaptiveCore
+from dynamatch.controller import Function, as_controller
+from dynamatch.errors import finite_number, positive_number, whole_number
+from dynamatch.learning.actions import Actions, Levels
+from dynamatch.learning.adaptive.core import ForestCore, TableCore
 from dynamatch.learning.adaptive.table import suits_a_table
 from dynamatch.learning.baseline import Baseline
-from dynamatch.learning.environments import as_name, driving
+from dynamatch.learning.core import Core
+from dynamatch.learning.env_names import as_name
+from dynamatch.learning.environments import driving
+from dynamatch.learning.experience.buffer import Options
+from dynamatch.learning.experience.core import ReplayCore
+from dynamatch.learning.history import History
 from dynamatch.learning.learner import Learner
+from dynamatch.learning.returns import Evaluation
+from dynamatch.learning.schema import MAX_COUNT
 from dynamatch.learning.sensors import Sensors
 from dynamatch.learning.training import Progress
 from dynamatch.randomness import random_state
 
 _EXPLORATION, _GUIDED_EXPLORATION = 0.5, 0.05
-_UNLIMITED = 2**53
-_LEVELS_TO_IMITATE = 7
+_CORES: dict[str, Any] = {core.name: core for core in (ForestCore, TableCore)}
 
 
 class Agent(Learner):
-    """Q-learning that discounts by elapsed time, on a partition that decides for itself where to split.
+    """A learner that discounts by elapsed time, and sets its own resolution.
 
     time_constant: T, in the unit of the durations. By default, 200 decisions.
-    baseline: a function from observation to action. It drives at first, while the agent learns to copy it.
+    baseline: your own controller, as a function of the observation. It stays in charge until it is beaten.
     exploration: the chance that a decision starts a burst of one random action. It fades from there.
     max_hold: the most steps for which `explore` commits to one action.
-    levels: the values that a Box action may take: a count, a list, or a list for each dimension.
+    levels: the only values that a Box action may take: a count, a list, or a list for each dimension.
+    history: how many of the latest observations and actions the policy sees.
+    rate_limits: the most that a Box action may change in a unit of duration, for all dimensions or for each.
     """
 
     kind = "Agent"
-    core: AdaptiveCore
+    core: ReplayCore
 
     def __init__(
         self,
@@ -46,65 +56,78 @@ class Agent(Learner):
         exploration: float | None = None,
         max_hold: int | None = None,
         levels: Any = None,
+        history: int | None = None,
+        rate_limits: Any = None,
     ) -> None:
+        source = None if baseline is None else as_controller(baseline, "baseline")
         if exploration is None:
-            exploration = _GUIDED_EXPLORATION if baseline else _EXPLORATION
-        options = (
+            exploration = _GUIDED_EXPLORATION if source else _EXPLORATION
+        options = Options(
             None if time_constant is None else positive_number("time_constant", time_constant),
             finite_number("exploration", exploration, 0, 1),
-            _UNLIMITED if max_hold is None else whole_number("max_hold", max_hold, most=_UNLIMITED),
+            MAX_COUNT if max_hold is None else whole_number("max_hold", max_hold, most=MAX_COUNT),
+            guided=source is not None,
         )
-        any_level = baseline is not None and levels is None and isinstance(action_space, spaces.Box)
-        levels = _LEVELS_TO_IMITATE if any_level else levels
-        sensors = Sensors(observation_space)
-        core = AdaptiveCore(
-            sensors, Actions(action_space, levels), random_state(seed), suits_a_table(sensors)
-        )
-        core.configure(*options, guided=baseline is not None)
-        if baseline is not None:
-            core.baseline = Baseline(sensors, core.actions, _checked_baseline(baseline), any_level)
-        super().__init__(core)
-
-    def act(self, observation: Any) -> Any:
-        """The best action that it knows. This changes nothing."""
-        action, baseline = self.policy.act(observation), self.core.baseline
-        return baseline.action(observation) if baseline and self.follows_baseline else action
+        sensors, actions = Sensors(observation_space), Levels(action_space, levels)
+        if history is not None or rate_limits is not None:
+            sensors = History(sensors, actions, 1 if history is None else history, rate_limits)
+        core = TableCore if suits_a_table(sensors) else ForestCore
+        super().__init__(core(sensors, actions, options, random_state(seed)))
+        self.supervisor.exploration = options.exploration
+        if source:
+            self.supervisor.baseline = Baseline(sensors, actions, source, rounds=levels is not None)
+            self.supervisor.hand_back()
+            self.supervisor.arrange(1)
 
     @property
-    def baseline(self) -> Callable[[Any], Any] | None:
+    def baseline(self) -> Any:
         """The function that it started from. A file cannot hold one, so set this again after `dm.load`."""
-        return self.core.baseline.function if self.core.baseline else None
+        source = self.supervisor.baseline.source if self.supervisor.baseline else None
+        return source.source if isinstance(source, Function) else source
 
     @baseline.setter
     def baseline(self, function: Callable[[Any], Any]) -> None:
-        core, function = self.core, _checked_baseline(function)
-        core.baseline = core.baseline or Baseline(core.sensors, core.actions, None, any_level=False)
-        core.baseline.function = function
+        core, supervisor, source = self.core, self.supervisor, as_controller(function, "baseline")
+        supervisor.baseline = supervisor.baseline or Baseline(core.sensors, core.actions, None, rounds=True)
+        supervisor.baseline.source = source
 
     @property
     def follows_baseline(self) -> bool:
-        """Whether `act` still gives the baseline's action, because no policy of its own is ready."""
-        return self.core.driven and not self.evidence
+        """Whether `act` gives the baseline's action, because no policy of its own has proved better."""
+        return self.supervisor.follows_baseline
+
+    @property
+    def baseline_evidence(self) -> Evaluation | None:
+        """The baseline's episodes in the latest race, or else its rounds in your own loop."""
+        return self.supervisor.both_returns()[1]
 
     @property
     def hold(self) -> int:
         """The steps for which it holds each action while it learns."""
         return self.core.hold
 
-    def _fields(self) -> dict[str, Any]:
-        return {"tabular": self.core.tabular}
+    def demonstrations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (n, sensors) points in memory at which the baseline acted, and its (n, actions) actions."""
+        return self.core.demonstrations()
+
+    def unsaved(self) -> dict[str, Any]:
+        return super().unsaved() | ({} if self.baseline is None else {"baseline": self.baseline})
+
+    def _summary(self) -> str:
+        if not self.supervisor.baseline:
+            return super()._summary()
+        own, theirs = (
+            f"return {each}" if each else "not evaluated" for each in self.supervisor.both_returns()
+        )
+        return (
+            f"follows its baseline, {theirs}; its own policy: {own}"
+            if self.follows_baseline
+            else f"{own}; its baseline: {theirs}"
+        )
 
     @classmethod
-    def _blank_core(cls, sensors: Sensors, actions: Actions, saved: storage.Saved) -> AdaptiveCore:
-        tabular = bool(saved.fields["tabular"])
-        storage.require(not tabular or (sensors.high - sensors.low < 2**52).all(), "its table has no bounds")
-        return AdaptiveCore(sensors, actions, random_state(0), tabular)
-
-
-def _checked_baseline(function: Any) -> Callable[[Any], Any]:
-    if not callable(function):
-        raise InputError(f"baseline must be a function from an observation to an action, got {function!r}")
-    return function
+    def _blank_core(cls, sensors: Sensors, actions: Actions, saved: storage.Saved) -> Core:
+        return _CORES[saved.fields["learner"]](sensors, actions, Options(), random_state(0))
 
 
 def learn(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from dynamatch.description import Description
 from dynamatch.jit import specialised
 from dynamatch.learning.actions import Actions
-from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.drivers.addresses import function_address
 from dynamatch.learning.drivers.checks import explain
@@ -18,9 +18,13 @@ from dynamatch.storage import Saved
 
 
 class Core(ABC):
-    """A `state`, with a module whose `turn` and `practise` kernels change it: see `drivers.loops`."""
+    """A `state`, with a module whose `turn` and `train` kernels change it: see `drivers.loops`.
 
-    baseline: Baseline | None = None
+    `latest` is the greedy policy, which follows further learning. `state.random` is its random state.
+    """
+
+    name: str  # In saved files.
+    latest: Policy
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
         self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
@@ -41,16 +45,6 @@ class Core(ABC):
         words = np.random.SeedSequence(int(self.state.random[0])).generate_state(2, np.uint64)
         self.state.random[0] = words[0]
         return int(words[1]) % 2**30
-
-    @property
-    def guide(self) -> Baseline | None:
-        """The baseline, while it is to be asked for its action at each step."""
-        return None
-
-    @property
-    def driven(self) -> bool:
-        """Whether the baseline still takes every decision that is not exploration."""
-        return False
 
     @property
     def hold(self) -> int:
@@ -80,13 +74,25 @@ class Core(ABC):
         """T, in the unit of the durations."""
 
     @abstractmethod
-    def policy(self, frozen: bool) -> Policy:
-        """The greedy policy: a copy if `frozen`, and otherwise one that follows further learning."""
+    def visited(self) -> np.ndarray:
+        """(n, sensors): points where it has been."""
+
+    def visited_masks(self) -> np.ndarray:
+        """(n, levels): what was allowed at each of those. It has no columns if no mask is known."""
+        return np.zeros((len(self.visited()), 0), bool)
 
     @abstractmethod
-    def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
-        """All that is needed to carry on, and a frozen policy if there is one."""
+    def freeze(self) -> Policy:
+        """A copy of the latest policy, which learning no longer changes."""
 
     @abstractmethod
-    def restore(self, saved: Saved) -> Policy | None:
-        """Take on the state that `arrays` gave, checking it, and return the frozen policy."""
+    def describe(self, policy: Policy, subject: str | None, summary: list[str]) -> Description:
+        """One of its policies as plain data, for export."""
+
+    @abstractmethod
+    def contents(self, best: Policy | None) -> dict[str, Any]:
+        """Arrays and JSON values: all that is needed to carry on, and a frozen policy if there is one."""
+
+    @abstractmethod
+    def restore(self, saved: Saved, with_best: bool) -> Policy | None:
+        """Take on the state that `contents` gave, checking it, and return the frozen policy."""

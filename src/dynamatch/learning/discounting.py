@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from dynamatch.jit import routine
+from dynamatch.learning.schema import Column, count
 
 # The fields of a record that follows one held action, from its start to now.
 SPAN_FIELDS = [
@@ -15,6 +16,13 @@ SPAN_FIELDS = [
     ("step_exponent", "f8"),  # Most steps last as long as the one before, so its discount is kept.
     ("step_discount", "f8"),
 ]
+SPAN_SCHEMA = {
+    "discounted_reward": Column("reward", -1e300, 1e300),
+    "summed_reward": Column("payment", -1e300, 1e300),
+    "discount": Column("discount", 0, 1),
+    "duration": Column("duration", 0, 1e300),
+    "steps": count("steps"),
+}
 
 
 @routine

@@ -1,71 +1,68 @@
 """How good a controller is, on new episodes."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from dynamatch.errors import InputError, whole_number
+from dynamatch.controller import Controller, as_controller
+from dynamatch.errors import whole_number
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
 from dynamatch.learning.environments import driving
+from dynamatch.learning.returns import Evaluation
 from dynamatch.randomness import random_state
 
 MAX_EPISODES = 10_000_000
-_LONGEST_UNDECLARED = 100_000
+LONGEST_UNDECLARED = 100_000  # Steps after which an episode counts as endless.
 
 
-class Prior(NamedTuple):
-    """What other episodes suggest of a policy that has played few of its own. It counts as one more."""
+@dataclass(eq=False)
+class Candidate:
+    """A fixed controller and its episodes. A `proven` one is kept unless another is clearly better."""
 
-    mean: float
-    deviation: float
+    policy: Any
+    proven: bool = False
+    episodes: list[Episode] = field(default_factory=list)
+
+    def returns(self, count: int | None = None) -> np.ndarray:
+        """The sums of its first episodes."""
+        return np.array([each.total for each in self.episodes[:count]])
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """The undiscounted sums of some episodes, of which `cut_off` were stopped before the env ended them."""
+@dataclass
+class Player:
+    """Plays episodes of up to `cutoff` steps, never taking the driver past `deadline` steps.
 
-    returns: np.ndarray
-    cut_off: int = 0
-    prior: Prior | None = None
+    With no cutoff, the env ends them. If one proves endless, they start again, cut off at `NO_LIMIT_CUTOFF`.
+    """
 
-    @classmethod
-    def of(cls, episodes: list[Episode], prior: Prior | None = None) -> "Evaluation":
-        """Sum up played episodes."""
-        returns = np.array([each.total for each in episodes])
-        return cls(returns, sum(not each.ended for each in episodes), prior)
+    driver: Driver
+    deadline: float
+    cutoff: int | None
+    time_constant: float
+    seed: int
+    report: Callable[[], None] = lambda: None
 
-    @property
-    def episodes(self) -> int:
-        """How many there were."""
-        return len(self.returns)
-
-    @cached_property
-    def mean(self) -> float:
-        """The mean return."""
-        if self.prior:
-            return (float(self.returns.sum()) + self.prior.mean) / (self.episodes + 1)
-        return float(self.returns.mean())
-
-    @cached_property
-    def stderr(self) -> float:
-        """The standard error of the mean; infinite for one episode, which says nothing about the spread."""
-        count = self.episodes
-        if self.prior:
-            return math.hypot(math.sqrt(count * self.returns.var()), self.prior.deviation) / count
-        return float(self.returns.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
-
-    def __repr__(self) -> str:
-        episodes = "one episode" if self.episodes == 1 else f"{self.episodes:,} episodes"
-        interval = f"{self.mean:.5g} +/- {float(f'{self.stderr:.2g}'):g}"
-        if self.prior:
-            text = f"{interval}, a rough estimate from {episodes}"
-        else:
-            text = f"{self.mean:.5g} in {episodes}" if self.episodes == 1 else f"{interval} over {episodes}"
-        return text + (f" ({self.cut_off:,} cut off)" if self.cut_off else "")
+    def play(self, candidate: Candidate) -> bool:
+        """Add the next episodes, on seeds that all candidates share. Return False if the steps ran out."""
+        whole = self.cutoff or LONGEST_UNDECLARED
+        steps = int(min(whole, (self.deadline - self.driver.steps) / self.driver.width))
+        if steps < 1:
+            return False
+        played = self.driver.play(
+            candidate.policy, self.seed + len(candidate.episodes), steps, self.time_constant
+        )
+        self.report()
+        if not all(each.ended for each in played):
+            if steps < whole:
+                return False
+            if self.cutoff is None:
+                self.cutoff, candidate.episodes = NO_LIMIT_CUTOFF, []
+                return self.play(candidate)
+        candidate.episodes += played
+        return True
 
 
 def evaluate(
@@ -79,26 +76,18 @@ def evaluate(
     count = whole_number("episodes", episodes, most=MAX_EPISODES)
     cutoff = None if max_steps is None else whole_number("max_steps", max_steps)
     first_seed = episode_seed(seed)
-    compiled = hasattr(agent, "policy") and not getattr(agent, "follows_baseline", False)
-    policy = agent.policy if compiled else SimpleNamespace(act=getattr(agent, "act", agent))
-    if not callable(policy.act):
-        raise InputError(f"expected an agent, a small tree or a function to evaluate, got {agent!r}")
+    controller: Controller = as_controller(agent, "what is evaluated").delegate
     with driving(env) as driver:
-        if hasattr(agent, "policy"):
-            driver.check_fits(agent.policy)
-        return Evaluation.of(_play(driver, policy, first_seed, count, cutoff or driver.limit))
+        driver.check_fits(controller)
+        player, candidate = (
+            Player(driver, math.inf, cutoff or driver.limit, math.inf, first_seed),
+            Candidate(controller),
+        )
+        while len(candidate.episodes) < count:
+            player.play(candidate)
+    return Evaluation.of(candidate.episodes[:count])
 
 
 def episode_seed(seed: int | None) -> int:
     """The env seed of an evaluation's first episode. It is mixed, so that seeds 1 and 2 share no episodes."""
     return int(random_state(seed)[0]) % 2**30
-
-
-def _play(driver: Driver, policy: Any, seed: int, count: int, cutoff: int | None) -> list[Episode]:
-    played: list[Episode] = []
-    while len(played) < count:
-        latest = driver.play(policy, seed + len(played), cutoff or _LONGEST_UNDECLARED, math.inf)
-        played += latest
-        if cutoff is None and not all(each.ended for each in latest):
-            return _play(driver, policy, seed, count, NO_LIMIT_CUTOFF)
-    return played[:count]

@@ -1,31 +1,30 @@
 """The methods that every agent has, whichever core holds its values."""
 
-import json
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
-
 from dynamatch import storage
+from dynamatch.controller import Controller
+from dynamatch.description import Description
 from dynamatch.errors import InputError, finite_number, whole_number
+from dynamatch.learning import files, format1
 from dynamatch.learning.actions import Actions
+from dynamatch.learning.checkpoints import Checkpoints
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.driver import Driver
-from dynamatch.learning.drivers.loops import ABSORB
-from dynamatch.learning.drivers.stream import Stream
-from dynamatch.learning.environments import EnvName, as_name, driving
-from dynamatch.learning.evaluation import Evaluation, Prior
-from dynamatch.learning.policy import Policy
+from dynamatch.learning.env_names import EnvName, as_name
+from dynamatch.learning.environments import check_stationary, driving
+from dynamatch.learning.history import restore_sensors, sensor_fields
+from dynamatch.learning.own_loop import OwnLoop
+from dynamatch.learning.policy import Fitted, Policy
+from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.sensors import Sensors
-from dynamatch.learning.training import Best, Progress, Run, Trainer
-
-_CHECKPOINT_SECONDS = 5.0
-_CHECKPOINT_COST = 0.05  # The most of a run's time that goes on saving.
+from dynamatch.learning.supervisor import Supervisor
+from dynamatch.learning.training import Progress, Run, Trainer
 
 
-class Learner(ABC):
+class Learner(Controller, storage.Storable, ABC):
     """Acts, learns, and keeps its best policy.
 
     `env_name` is the env that it last learned on, if that was given by name, and `run` is what its latest
@@ -35,25 +34,28 @@ class Learner(ABC):
     kind: str  # Its name in saved files.
 
     def __init__(self, core: Core) -> None:
-        self.core = core
+        self.core, self.supervisor = core, Supervisor(core)
         self.observation_space, self.action_space = core.sensors.space, core.actions.space
         self.env_name: EnvName | None = None
         self.run: Run | None = None
-        self._stream = Stream(core)
-        self._latest = core.policy(frozen=False)
-        self.best: Best | None = None
+        self._loop = OwnLoop(self.supervisor)
 
-    def act(self, observation: Any) -> Any:
-        """The best action that it knows. This changes nothing."""
-        return self.policy.act(observation)
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """The best action that it knows, of those for which `mask` is true. It learns nothing from this."""
+        return self.delegate.act(observation, mask)
+
+    def reset(self) -> None:
+        """Start an episode: forget the `history`, and reset the baseline."""
+        (self.supervisor.baseline or self.policy).reset()
+        self._loop.stream.in_episode = False
 
     def value(self, observation: Any) -> float:
         """The discounted return that it expects from here, in reward units."""
         return self.policy.value(observation)
 
-    def explore(self, observation: Any) -> Any:
+    def explore(self, observation: Any, mask: Any = None) -> Any:
         """The action to try next, in your own loop. Tell `observe` what came of it."""
-        return self._stream.explore(observation)
+        return self._loop.explore(observation, mask)
 
     def observe(
         self,
@@ -64,16 +66,16 @@ class Learner(ABC):
         terminated: bool = False,
         truncated: bool = False,
         duration: float = 1.0,
+        *,
+        next_mask: Any = None,
     ) -> None:
-        """Learn from one step. `action` is the one that was really applied, whoever chose it."""
-        core, stream = self.core, self._stream
-        stream.point[:] = core.sensors.point(observation)
-        stream.choice[:] = core.actions.choice(action)
-        stream.arrival[:] = core.sensors.point(next_observation)
-        stream.set_outcome(reward, duration, terminated, truncated)
-        core.reserve(1)
-        stream.turn(ABSORB)
-        self.best = None  # It cannot judge policies here, so it follows what it learns.
+        """Learn from one step. `action` is the one that was really applied, whoever chose it.
+
+        `next_mask` is the mask at `next_observation`. Without it, the next `explore` supplies that.
+        """
+        self._loop.observe(
+            observation, action, next_observation, next_mask, reward, duration, terminated, truncated
+        )
 
     def learn(
         self,
@@ -93,52 +95,65 @@ class Learner(ABC):
         with driving(env) as driver:
             return self._learn(driver, as_name(env), steps, target, checkpoint, progress)
 
-    def save(self, path: storage.PathLike) -> None:
-        """Write all that is needed to act and to carry on, atomically. `dm.load` reads it."""
-        core, best = self.core, self.best
-        fields = {
-            "sensors": core.sensors.description,
+    def describe(self) -> Description:
+        """Its policy as plain data, for `dm.export`."""
+        if self.supervisor.follows_baseline:
+            raise InputError(
+                "this agent still acts by its baseline, a function that cannot be exported: distill it and "
+                "export the tree, or let it learn until agent.follows_baseline is False"
+            )
+        summary = [f"{self.kind} after {self.steps:,} steps of learning."]
+        summary += [f"Return: {self.evidence}."] if self.evidence else []
+        return self.core.describe(self.policy, str(self.env_name) if self.env_name else None, summary)
+
+    def snapshot(self) -> storage.Saved:
+        core = self.core
+        contents = {
+            "learner": core.name,
             "actions": core.actions.description,
-            "env": self.env_name,
-            "best": best and {"judged_at": best.judged_at, "cut_off": best.evidence.cut_off},
-            **self._fields(),
+            "env": self.env_name and self.env_name.to_fields(),
+            **sensor_fields(core.sensors),
+            **files.supervisor_contents(self.supervisor),
+            **files.loop_contents(self._loop),
         }
-        arrays = core.arrays(best.policy if best else None)
-        if best:
-            arrays["evidence"] = best.evidence.returns
-            if best.evidence.prior:
-                arrays["evidence_prior"] = np.array(best.evidence.prior)
-        storage.write(path, storage.Saved(self.kind, fields, arrays))
+        return storage.split_contents(self.kind, contents)
 
     @classmethod
     def restore(cls, saved: storage.Saved) -> Self:
-        """Rebuild an agent from a file's contents."""
-        fields = saved.fields
-        core = cls._blank_core(Sensors.restore(fields["sensors"]), Actions.restore(fields["actions"]), saved)
-        policy = core.restore(saved)
+        saved = format1.migrate(saved) if saved.version == 1 else saved
+        actions = Actions.restore(saved.fields["actions"])
         agent = cls.__new__(cls)
-        Learner.__init__(agent, core)
-        if fields["env"]:
-            agent.env_name = EnvName(str(fields["env"][0]), dict(fields["env"][1]))
-        if policy:
-            returns = saved.array("evidence", np.float64, (None,))
-            storage.require(len(returns), "its best policy has no evidence")
-            prior = None
-            if "evidence_prior" in saved.arrays:
-                prior = Prior(*saved.array("evidence_prior", np.float64, (2,)).tolist())
-            evidence = Evaluation(returns, int(fields["best"]["cut_off"]), prior)
-            agent.best = Best(policy, evidence, int(fields["best"]["judged_at"]))
+        Learner.__init__(agent, cls._blank_core(restore_sensors(saved.fields, actions), actions, saved))
+        files.restore_supervisor(saved, agent.supervisor)
+        files.restore_loop(saved, agent._loop)
+        agent.env_name = EnvName.from_fields(saved.fields["env"]) if saved.fields["env"] else None
         return agent
+
+    def unsaved(self) -> dict[str, Any]:
+        return {"run": self.run}
+
+    def check_fits(self, observation_space: Any, action_space: Any) -> None:
+        self.policy.check_fits(observation_space, action_space)
+
+    @property
+    def delegate(self) -> Fitted:
+        supervisor = self.supervisor
+        return (
+            supervisor.baseline if supervisor.baseline and supervisor.follows_baseline else supervisor.policy
+        )
 
     @property
     def policy(self) -> Policy:
-        """The best policy or, if none has been judged, the latest."""
-        return self.best.policy if self.best else self._latest
+        """Its own best policy or, if none has been judged, the latest."""
+        return self.supervisor.policy
 
     @property
     def evidence(self) -> Evaluation | None:
-        """The episodes that its policy has played, which say how sure it is. None if there were none."""
-        return self.best.evidence if self.best else None
+        """The episodes that `learn` played with what is in charge, or None if there were none."""
+        supervisor = self.supervisor
+        if supervisor.follows_baseline:
+            return supervisor.baseline_evidence
+        return supervisor.best.evidence if supervisor.best else None
 
     @property
     def steps(self) -> int:
@@ -161,13 +176,11 @@ class Learner(ABC):
         return self.core.sensors.names
 
     def __repr__(self) -> str:
-        evidence = f"return {self.evidence}" if self.evidence else "not evaluated"
-        size = f"{self.steps:,} steps, {self.cells:,} cells"
-        return f"<{self.kind}: {size}, T = {self.time_constant:.4g}, {evidence}>"
+        size = f"{self.steps:,} steps" + (f", {self.cells:,} cells" if self.cells else "")
+        return f"<{self.kind}: {size}, T = {self.time_constant:.4g}, {self._summary()}>"
 
-    @abstractmethod
-    def _fields(self) -> dict[str, Any]:
-        """What `_blank_core` needs from a file."""
+    def _summary(self) -> str:
+        return f"return {self.evidence}" if self.evidence else "not evaluated"
 
     @classmethod
     @abstractmethod
@@ -185,29 +198,23 @@ class Learner(ABC):
     ) -> Self:
         steps = None if steps is None else whole_number("steps", steps, least=driver.width, most=2**53)
         target = None if target is None else finite_number("target", target)
-        driver.check_fits(self.core)
-        try:
-            self.env_name = name and EnvName(name.name, json.loads(json.dumps(name.options)))
-        except TypeError as error:
-            raise InputError(f"env options must be plain data, or make the env yourself: {error}") from None
-        steps_before, next_save = self.steps, _CHECKPOINT_SECONDS
+        driver.check_fits(self)
+        check_stationary(driver.env)
+        self.env_name = name and EnvName.from_fields(name.to_fields())
+        steps_before, checkpoints = self.steps, Checkpoints(self, checkpoint) if checkpoint else None
 
         def report(now: Progress) -> None:
-            nonlocal next_save
-            if checkpoint and now.seconds >= next_save:
-                start = time.perf_counter()
-                self.save(checkpoint)
-                next_save = now.seconds + max(
-                    _CHECKPOINT_SECONDS, (time.perf_counter() - start) / _CHECKPOINT_COST
-                )
+            if checkpoints:
+                checkpoints.save_if_due(now.seconds)
             if progress:
                 progress(now)
 
-        trainer = Trainer(self, driver, report)
+        trainer = Trainer(self.supervisor, driver, report)
         self.run = trainer.run
         try:
             trainer.train(steps, target)
         finally:
-            if checkpoint and self.steps > steps_before:
-                self.save(checkpoint)
+            self.reset()
+            if checkpoints and (self.steps > steps_before or self.run.stop != "interrupted"):
+                checkpoints.save_last()
         return self

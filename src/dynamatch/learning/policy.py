@@ -1,51 +1,85 @@
-"""A rule from observations to actions, in a form that the drivers can run compiled."""
+"""A controller in a form that the drivers can run compiled."""
 
 import copy
+from abc import ABC
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from dynamatch.controller import Controller
 from dynamatch.jit import specialised
-from dynamatch.learning.actions import Actions
+from dynamatch.learning.actions import NO_MASK, Actions
+from dynamatch.learning.history import History
 from dynamatch.learning.sensors import Sensors
 
+SomePolicy = TypeVar("SomePolicy", bound="Policy")
 
-class Policy:
-    """`data`, with a module whose `choose` and `play` kernels read it: see `drivers.loops`."""
+
+class Fitted(Controller, ABC):
+    """A controller for given spaces. With a `History`, which holds its memory, `act` remembers each step."""
+
+    def __init__(self, sensors: Sensors, actions: Actions) -> None:
+        self.sensors, self.actions = sensors, actions
+        self.history = sensors if isinstance(sensors, History) else None
+
+    def reset(self) -> None:
+        if self.history:
+            self.history.last = None
+
+    def check_fits(self, observation_space: Any, action_space: Any) -> None:
+        self.sensors.check_fits(observation_space)
+        self.actions.check_fits(action_space)
+
+    def point_of(self, observation: Any) -> np.ndarray:
+        """What `act` would see now."""
+        readings, history = self.sensors.point(observation), self.history
+        if not history:
+            return readings
+        return history.advance(*history.last, readings) if history.last else history.start(readings)
+
+    def _issue(self, point: np.ndarray, vector: np.ndarray) -> Any:
+        if self.history:
+            self.history.limit(point, vector)
+            self.history.last = point, vector
+        return self.actions.action(vector)
+
+
+class Policy(Fitted):
+    """A function of a point: `data`, with a module whose `choose` and `play` kernels read it."""
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, data: Any) -> None:
-        self.sensors, self.actions, self.kernels, self.data = sensors, actions, kernels, data
+        super().__init__(sensors, actions)
+        self.kernels, self.data = kernels, data
         self._choose = specialised(
-            kernels.choose, data, np.empty(0), np.empty(0, np.int64), sensors.limits, short_loops=True
+            kernels.choose, data, np.empty(0), NO_MASK, np.empty(0), sensors.limits, short_loops=True
         )
 
-    def with_data(self, data: Any) -> "Policy":
+    def with_data(self: SomePolicy, data: Any) -> SomePolicy:
         """A policy over other data of the same types. Making a new one takes longer than an episode can."""
         policy = copy.copy(self)
         policy.data = data
         return policy
 
-    def act(self, observation: Any) -> Any:
-        """The best action."""
-        choice = np.empty(self.actions.size, np.int64)
-        self._decide(self.sensors.point(observation), choice)
-        return self.actions.action(choice)
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        point, vector = self.point_of(observation), np.empty(self.actions.size)
+        self._decide(point, NO_MASK if mask is None else self.actions.mask(mask), vector)
+        return self._issue(point, vector)
 
     def value(self, observation: Any) -> float:
         """The discounted return expected."""
-        return self._decide(self.sensors.point(observation), np.empty(self.actions.size, np.int64))
+        return self._decide(self.point_of(observation), NO_MASK, np.empty(self.actions.size))
 
-    def choices(self, points: np.ndarray) -> np.ndarray:
-        """(n, heads) best choices for (n, sensors) points."""
-        flat = np.ascontiguousarray(points, np.float64).reshape(-1, self.sensors.size).ravel()
-        choices = np.empty((len(flat) // self.sensors.size, self.actions.size), np.int64)
-        if len(choices):
-            self._decide(flat, choices.ravel())
-        return choices
+    def actions_at(self, points: np.ndarray, masks: np.ndarray = NO_MASK) -> np.ndarray:
+        """(n, actions) for (n, sensors) points and (n, levels) masks, before any limit on their rate."""
+        flat = np.ascontiguousarray(points, np.float64).ravel()
+        vectors = np.empty((len(flat) // self.sensors.size, self.actions.size))
+        if len(vectors):
+            self._decide(flat, np.ascontiguousarray(masks, bool).ravel(), vectors.ravel())
+        return vectors
 
-    def _decide(self, points: np.ndarray, choices: np.ndarray) -> float:
-        value = self._choose(self.data, points, choices, self.sensors.limits)
+    def _decide(self, points: np.ndarray, masks: np.ndarray, vectors: np.ndarray) -> float:
+        value = self._choose(self.data, points, masks, vectors, self.sensors.limits)
         if value != value:
             self.sensors.check(points.reshape(-1, self.sensors.size))
         return value

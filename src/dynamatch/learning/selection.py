@@ -1,89 +1,98 @@
 """Choosing among policies, and verifying one against a target, with few episodes."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.learning.drivers.driver import Driver, Episode
-from dynamatch.learning.evaluation import Evaluation, Prior
-from dynamatch.learning.policy import Policy
-
-_LEAST_TO_VERIFY = 20  # Episodes. Fewer would miss a policy that fails one time in ten.
-_CHEAP_STEPS = 8000  # Within this many, play twice as many episodes, to meet the rarer failures.
-_MOST_TO_VERIFY = 400
-_CONFIDENCE = 2.5  # Standard errors. It is high because the test is repeated until it passes.
-_ENOUGH_EPISODES = 200  # For one candidate in a race.
-_DOUBTED_GAIN = 1 / 3  # Of a policy's lead over practice, which counts as spread while its episodes are few.
-_RACING_SHARE = 0.9  # The rest of the steps go to the winner alone.
+from dynamatch.learning.evaluation import Candidate, Player
+from dynamatch.learning.returns import Evaluation, Prior
 
 
-@dataclass(eq=False)
-class Candidate:
-    """A frozen policy and its episodes. A `proven` one is kept unless another is clearly better."""
+class _Tuning(NamedTuple):
+    least_episodes: int = 20  # To verify a target, and for evidence to stand alone.
+    least_steps: int = 4000  # To verify a target, so that short episodes meet their rarer failures.
+    usual_episodes: int = 400  # A check that would need more than this is given up.
+    most_episodes: int = 1000  # So many speak for themselves, whatever failed before.
+    confidence: float = 2.5  # In standard errors. It is high because the test is repeated until it passes.
+    hope: float = 0.5  # In standard errors: how much better than it seems a policy is taken to be, to go on.
+    failure_weight: float = 0.5  # In episodes: Jeffreys' prior for an event that has not been seen.
+    race_episodes: int = 200  # For one candidate.
+    racing_share: float = 0.9  # The rest of a race's steps go to the winner alone.
+    doubted_gain: float = (
+        1 / 3
+    )  # Of a policy's lead over practice, which counts as spread while episodes are few.
 
-    policy: Policy
-    proven: bool = False
-    episodes: list[Episode] = field(default_factory=list)
 
-    def returns(self, count: int | None = None) -> np.ndarray:
-        """The sums of its first episodes."""
-        return np.array([each.total for each in self.episodes[:count]])
+TUNING = _Tuning()
 
 
-@dataclass
-class Judge:
-    """Plays episodes, never taking the driver past `deadline` steps."""
+def lower_bound(returns: np.ndarray, worst: float) -> float:
+    """A confidence bound on the mean, as if part of one more episode had ended as badly as `worst`.
 
-    driver: Driver
-    deadline: float
-    cutoff: int
-    time_constant: float
-    seed: int
-    report: Callable[[], None]
+    A sample's own spread says nothing of a failure that it happens to lack.
+    """
+    values = np.append(returns, min(worst, returns.min()))
+    weights = np.append(np.ones(len(returns)), TUNING.failure_weight if worst < returns.min() else 0.0)
+    mean = np.average(values, weights=weights)
+    variance = np.average((values - mean) ** 2, weights=weights) / (weights.sum() - 1)
+    return float(mean - TUNING.confidence * math.sqrt(variance))
 
-    def play(self, candidate: Candidate) -> bool:
-        """Add the next episodes, on seeds that all candidates share. Return False if the steps ran out."""
-        steps = int(min(self.cutoff, (self.deadline - self.driver.steps) / self.driver.width))
-        if steps < 1:
-            return False
-        played = self.driver.play(
-            candidate.policy, self.seed + len(candidate.episodes), steps, self.time_constant
-        )
-        self.report()
-        if steps < self.cutoff and not all(each.ended for each in played):
-            return False
-        candidate.episodes += played
-        return True
 
-    def verify(self, candidate: Candidate, target: float) -> bool | None:
-        """Whether the mean return is soundly at the target. None if steps ran out while it seemed so."""
+class Judge(Player):
+    """Compares candidates on the same episodes."""
+
+    def verify(self, candidate: Candidate, target: float, worst: float = math.inf) -> bool | None:
+        """Whether the mean return is soundly at the target. None if steps ran out while it seemed so.
+
+        `worst` is the lowest return that the task is known to give.
+        """
+        look = 2
         while self.play(candidate):
-            evaluation = Evaluation.of(candidate.episodes)
-            count, lead = evaluation.episodes, evaluation.mean - target
-            steps = sum(each.steps for each in candidate.episodes)
-            enough = count >= _LEAST_TO_VERIFY * (1 if steps >= _CHEAP_STEPS else 2)
-            if enough and lead >= _CONFIDENCE * evaluation.stderr:
+            count = len(candidate.episodes)
+            if count < look:
+                continue
+            look, returns = count + 1 + count // TUNING.least_episodes, candidate.returns()
+            ample = (
+                count >= TUNING.usual_episodes
+                or sum(each.steps for each in candidate.episodes) >= TUNING.least_steps
+            )
+            bound = lower_bound(returns, worst if count < TUNING.most_episodes else math.inf)
+            if count >= TUNING.least_episodes and ample and bound >= target:
                 return True
             # Give up once even a hopeful reading of the lead would take too many episodes to prove.
-            needed = _CONFIDENCE * evaluation.stderr * math.sqrt(count / _MOST_TO_VERIFY)
-            if count >= _MOST_TO_VERIFY or (count > 1 and lead + 0.5 * evaluation.stderr < needed):
+            sample = Evaluation(returns)
+            needed = TUNING.confidence * math.sqrt(min(1.0, count / TUNING.usual_episodes))
+            if count >= TUNING.most_episodes or sample.mean - target < (needed - TUNING.hope) * sample.stderr:
                 return False
         return None if candidate.episodes and candidate.returns().mean() >= target else False
+
+    def duel(
+        self, challenger: Candidate, incumbent: Candidate, most: int = TUNING.race_episodes
+    ) -> Evaluation | None:
+        """The challenger's lead, once it is clear either way, both have played `most`, or steps run out."""
+        gain = None
+        while len(incumbent.episodes) < most and self.play(incumbent):
+            if len(challenger.episodes) < len(incumbent.episodes) and not self.play(challenger):
+                break
+            gain = lead(challenger, incumbent)
+            if gain.episodes >= TUNING.least_episodes and abs(gain.mean) >= TUNING.confidence * gain.stderr:
+                break
+        return gain
 
     def race(self, candidates: list[Candidate]) -> Candidate:
         """Find the best by successive halving. An earlier candidate wins a tie."""
         start, rounds = self.driver.steps, math.ceil(math.log2(len(candidates)))
         for finished in range(1, rounds + 1):
-            until = start + _RACING_SHARE * (self.deadline - start) * finished / rounds
+            until = start + TUNING.racing_share * (self.deadline - start) * finished / rounds
             count = min(len(each.episodes) for each in candidates)
             while all(self.play(each) for each in candidates if len(each.episodes) <= count):
                 count = min(len(each.episodes) for each in candidates)
-                if self.driver.steps >= until or count >= _ENOUGH_EPISODES * finished / rounds:
+                if self.driver.steps >= until or count >= TUNING.race_episodes * finished / rounds:
                     break
             candidates = _ranked(candidates)[: math.ceil(len(candidates) / 2)]
-        while len(candidates[0].episodes) < _ENOUGH_EPISODES and self.play(candidates[0]):
+        while len(candidates[0].episodes) < TUNING.race_episodes and self.play(candidates[0]):
             pass
         return candidates[0]
 
@@ -94,16 +103,24 @@ def lead(first: Candidate, second: Candidate) -> Evaluation:
     return Evaluation(first.returns(count) - second.returns(count))
 
 
+def is_clear(gain: Evaluation | None) -> bool:
+    """Whether a lead is beyond luck. Few episodes need more standard errors, as in Student's t."""
+    if gain is None or gain.episodes < 3:
+        return False
+    z = TUNING.confidence
+    return gain.mean > (z + (z**3 + z) / (4 * (gain.episodes - 1))) * gain.stderr
+
+
 def evidence_for(winner: Candidate, field: list[Candidate], practice: Sequence[float]) -> Evaluation:
     """A winner's episodes. If they are few, it may have won by luck, and they may miss its failures.
 
     So the mean leans towards that of the whole `field`, and the spread towards that of recent `practice`.
     """
     everyone = np.concatenate([each.returns() for each in field])
-    if len(winner.episodes) >= _LEAST_TO_VERIFY or len(everyone) + len(practice) == 1:
+    if len(winner.episodes) >= TUNING.least_episodes or len(everyone) + len(practice) == 1:
         return Evaluation.of(winner.episodes)
     others = np.array(practice) if practice else everyone
-    deviation = math.hypot(others.std(), _DOUBTED_GAIN * (winner.returns().mean() - others.mean()))
+    deviation = math.hypot(others.std(), TUNING.doubted_gain * (winner.returns().mean() - others.mean()))
     return Evaluation.of(winner.episodes, Prior(float(everyone.mean()), deviation))
 
 
@@ -120,7 +137,7 @@ def _ranked(candidates: list[Candidate]) -> list[Candidate]:
             benefit = lead(candidate, max(played, key=lambda each: each.returns(count).sum())).stderr
         discounted = sum(each.discounted for each in candidate.episodes[:count])
         # In a dead heat over many episodes, a newer policy has the better values.
-        outdated = candidate.proven and count >= _LEAST_TO_VERIFY
+        outdated = candidate.proven and count >= TUNING.least_episodes
         return candidate.returns(count).mean() + benefit, discounted, not outdated
 
     return sorted(played, key=merit, reverse=True)

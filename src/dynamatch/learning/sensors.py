@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from dynamatch.errors import InputError
-from dynamatch.learning.spaces import bounds, describe, rebuild
+from dynamatch.learning.spaces import bounds, describe
 
 MAX_SENSORS = 256
 MAX_MAGNITUDE = 1e100  # Squares of anything smaller cannot overflow.
@@ -30,6 +30,8 @@ class Sensors:
     `discrete` marks those that name one of some states, and so measure nothing.
     """
 
+    remembers = False  # Whether a point also holds earlier steps: see `history.History`.
+
     def __init__(self, space: spaces.Space) -> None:
         self.space = space
         self.parts: list[Part] = []
@@ -46,7 +48,7 @@ class Sensors:
             self.size += count
         if not 1 <= self.size <= MAX_SENSORS:
             raise InputError(f"an observation must hold 1 to {MAX_SENSORS} numbers, and this has {self.size}")
-        self.description = describe(space)
+        self.description, self.readings = describe(space), self.size
         self.names = [name for part in self.parts for name in _names(part)]
         self.low, self.high = np.hstack([bounds(part.space) for part in self.parts])
         counts = [_count(part) for part in self.parts]
@@ -57,13 +59,8 @@ class Sensors:
         self.limits[:, self.discrete] = self.low[self.discrete], self.high[self.discrete]
         self._vector_shape = space.shape if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
 
-    @classmethod
-    def restore(cls, description: Any) -> "Sensors":
-        """The sensors that a saved `description` names."""
-        return cls(rebuild(description))
-
     def point(self, observation: Any) -> np.ndarray:
-        """A new (size,) array. Only the shape is checked here; kernels check the values."""
+        """A new (readings,) array. Only the shape is checked here; kernels check the values."""
         if type(observation) is np.ndarray and observation.shape == self._vector_shape:
             try:
                 return observation.astype(np.float64)
@@ -72,8 +69,8 @@ class Sensors:
         return self.points(observation, ())
 
     def points(self, observations: Any, batch: tuple[int, ...]) -> np.ndarray:
-        """A (*batch, size) array, from observations batched as a vector env batches them."""
-        points = np.empty((*batch, self.size))
+        """A (*batch, readings) array, from observations batched as a vector env batches them."""
+        points = np.empty((*batch, self.readings))
         for part in self.parts:
             value = observations
             try:
@@ -91,6 +88,14 @@ class Sensors:
             points[..., part.columns] = numbers.reshape(*batch, -1)
         return points
 
+    def start(self, readings: np.ndarray) -> np.ndarray:
+        """The (..., size) points at which episodes start."""
+        return readings
+
+    def advance(self, points: np.ndarray, actions: np.ndarray, readings: np.ndarray) -> np.ndarray:
+        """The (..., size) points that follow these, once actions have led to new readings."""
+        return readings
+
     def observation(self, point: np.ndarray) -> Any:
         """The observation that a point stands for."""
         arrays = (point[part.columns].reshape(part.shape).astype(part.space.dtype) for part in self.parts)
@@ -98,7 +103,7 @@ class Sensors:
 
     def check(self, points: np.ndarray) -> None:
         """Raise the error that names the first impossible reading, if there is one."""
-        low, high = self.limits
+        low, high = self.limits[:, : points.shape[-1]]
         for *row, column in np.argwhere(~((points >= low) & (points <= high)))[:1]:
             reading = points[(*row, column)]
             fault = (

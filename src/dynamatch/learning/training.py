@@ -5,32 +5,63 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.driver import FULL_EFFORT_ENVS, NO_LIMIT_CUTOFF, Driver
-from dynamatch.learning.evaluation import Evaluation
-from dynamatch.learning.policy import Policy
-from dynamatch.learning.selection import Candidate, Judge, evidence_for, lead
+from dynamatch.learning.evaluation import LONGEST_UNDECLARED, Candidate
+from dynamatch.learning.returns import Evaluation
+from dynamatch.learning.selection import TUNING as SELECTION
+from dynamatch.learning.selection import Judge, evidence_for, is_clear, lead
+from dynamatch.learning.supervisor import Best, Supervisor
 
-_RACE_SHARE = 0.2
-_SNAPSHOTS = (0.35, 0.5, 0.62, 0.72, 0.8, 0.88, 0.94, 1.0)  # When, as shares of a stage's practice.
-_EPISODES_A_CANDIDATE = 4
-_LONGEST_RACE, _LONGEST_RACE_AN_ENV = 800, 16  # In episodes.
-_HURRY = 10
-_LONG_STAGE, _LONG_STAGE_EPISODES = 400_000, 20  # In steps or, if that is more, in episodes of every env.
-# Without a budget, the first stage is the longest of so many decisions, steps of every env, and episodes.
-_FIRST_STAGE_DECISIONS, _FIRST_STAGE_ROUNDS, _FIRST_STAGE_EPISODES = 20_000, 1000, 10
-# Many envs at once learn less from each step, so these two grow with the root of their number.
-_STEPS_TO_KNOW_THE_HOLD, _DECISIONS_TO_FIRST_CHECK = 2000, 1000
-_CHECK_GROWTH = 1.15  # A target is checked each time that practice has grown by this factor,
-_CHECK_SHARE = 0.35  # while checks have taken no more steps than this share of it.
-_WIDE_CHECK_SHARE = 4.0
-_CUT_EPISODES, _SHORTEST_CUTOFF = 50, 100  # Endless episodes are cut so that a budget holds this many.
-_WORTHWHILE = 0.02  # Of all the improvement so far.
-_PATIENCE, _LONG_PATIENCE = 3, 6  # Stages without progress.
+
+class _Schedule(NamedTuple):
+    """Many envs at once learn less from each step, so the first checks wait for the root of their number."""
+
+    race_share: float = 0.2  # Of a stage.
+    duel_share: float = 0.4  # Of a race, for its winner against a baseline.
+    snapshots: tuple[float, ...] = (
+        0.35,
+        0.5,
+        0.62,
+        0.72,
+        0.8,
+        0.88,
+        0.94,
+        1.0,
+    )  # Shares of a stage's practice.
+    episodes_a_candidate: int = 4
+    longest_race: int = 800  # In episodes,
+    longest_race_an_env: int = 16  # or this many of every env.
+    hurry: int = 10  # With a target, effort is set as if the budget were this many times larger.
+    long_stage: int = 400_000  # In steps or, if that is more,
+    long_stage_episodes: int = 20  # in episodes of every env.
+    first_stage_decisions: int = 20_000  # Without a budget, the first stage is the longest of this,
+    first_stage_rounds: int = 1000  # these steps of every env,
+    first_stage_episodes: int = 10  # and these episodes.
+    stage_growth: float = 0.5
+    steps_to_know_the_hold: int = 2000
+    decisions_to_first_check: int = 1000
+    check_growth: float = 1.15  # A target is checked each time that practice has grown by this factor,
+    check_share: float = 0.35  # while checks have taken no more steps than this share of it,
+    wide_check_share: float = 4.0  # or up to this on a wide vector env, where they cost less time.
+    cut_episodes: int = 50  # In a race, endless episodes are cut so that a budget holds this many,
+    shortest_cutoff: int = 100  # but no sooner than this,
+    cutoff_lengths: int = 3  # nor than this many times the usual length of those that end.
+    worthwhile: float = 0.02  # Progress is this share of all the improvement so far,
+    progress_errors: float = 1.5  # and this many standard errors over an earlier best,
+    first_progress_errors: float = 2.0  # or this many over the first episodes.
+    patience: int = 3  # Stages without progress,
+    long_patience: int = 6  # or this many if there never was any, or there is a target.
+    recent_episodes: int = 20  # For the return that is shown,
+    remembered_episodes: int = 200  # and for the worst that the task can give.
+    first_episodes: int = 5
+    history_growth: float = 1.02
+
+
+SCHEDULE = _Schedule()
 
 
 class Progress(NamedTuple):
@@ -40,14 +71,6 @@ class Progress(NamedTuple):
     seconds: float
     cells: int
     practice_return: float  # The mean of recent episodes, exploration included; NaN before the first.
-
-
-class Best(NamedTuple):
-    """The policy that an agent keeps, the evidence for it, and the steps learned when it was last judged."""
-
-    policy: Policy
-    evidence: Evaluation
-    judged_at: int
 
 
 @dataclass
@@ -60,21 +83,20 @@ class Run:
     history: list[Progress] = field(default_factory=list)
 
 
-class Trainee(Protocol):
-    """What learns, and keeps its best policy."""
-
-    core: Core
-    best: Best | None
-
-
 class Trainer:
-    """Spends a budget of steps on a trainee."""
+    """Spends a budget of steps on a supervisor's core, and tells it what wins."""
 
-    def __init__(self, trainee: Trainee, driver: Driver, progress: Callable[[Progress], None]) -> None:
+    def __init__(self, supervisor: Supervisor, driver: Driver, progress: Callable[[Progress], None]) -> None:
         self.run = Run()
-        self._trainee, self._core, self._driver, self._progress = trainee, trainee.core, driver, progress
+        self._supervisor, self._core, self._driver, self._progress = (
+            supervisor,
+            supervisor.core,
+            driver,
+            progress,
+        )
         self._started = time.perf_counter()
-        self._recent: deque[float] = deque(maxlen=20)
+        self._recent: deque[float] = deque(maxlen=SCHEDULE.recent_episodes)
+        self._remembered: deque[float] = deque(maxlen=SCHEDULE.remembered_episodes)
         self._first_return = math.nan
         self._practised = self._episodes = self._next_check = self._reported = 0
         self._episode_steps = math.inf
@@ -86,20 +108,26 @@ class Trainer:
         """Learn until the steps run out, the target is verified or, with no budget, progress stops."""
         self._budget, self._target = steps or math.inf, target
         # With a target, the budget is only a ceiling, and time matters more than steps.
-        plenty = steps and steps * (1 if target is None else _HURRY)
+        plenty = steps and steps * (1 if target is None else SCHEDULE.hurry)
         self._core.arrange(self._driver.width, self._driver.effort(plenty))
+        self._supervisor.races = True
         try:
-            self.run.stop = self._spend_budget() if steps else self._converge()
+            reached = target is not None and self._check_incumbent()
+            self.run.stop = "target" if reached else self._spend_budget() if steps else self._converge()
             self._report()
         finally:
             self._core.arrange(1, 1.0)
+            self._supervisor.arrange(1)
+            self._supervisor.races = False
             self.run.steps, self.run.seconds = self._driver.steps, time.perf_counter() - self._started
 
     def _spend_budget(self) -> str:
         end = 0.0
         while end < self._budget:
             stage = max(
-                _LONG_STAGE, end, _LONG_STAGE_EPISODES * self._driver.width * (self._driver.limit or 0)
+                SCHEDULE.long_stage,
+                end,
+                SCHEDULE.long_stage_episodes * self._driver.width * (self._driver.limit or 0),
             )
             end = end + stage if end + 2 * stage <= self._budget else self._budget
             if self._stage(end) is None:
@@ -107,15 +135,15 @@ class Trainer:
         return "steps"
 
     def _converge(self) -> str:
-        self._practise(_STEPS_TO_KNOW_THE_HOLD * self._driver.width**0.5)
+        self._practise(SCHEDULE.steps_to_know_the_hold * self._driver.width**0.5)
         first = max(
-            _FIRST_STAGE_DECISIONS * self._core.hold,
-            _FIRST_STAGE_ROUNDS * self._driver.width,
-            _FIRST_STAGE_EPISODES * (self._driver.limit or 0),
+            SCHEDULE.first_stage_decisions * self._core.hold,
+            SCHEDULE.first_stage_rounds * self._driver.width,
+            SCHEDULE.first_stage_episodes * (self._driver.limit or 0),
         )
         end, idle, gained = 0.0, 0, False
-        while idle < (_PATIENCE if gained and self._target is None else _LONG_PATIENCE):
-            end = max(end, self._driver.steps) + max(first, end / 2)
+        while idle < (SCHEDULE.patience if gained and self._target is None else SCHEDULE.long_patience):
+            end = max(end, self._driver.steps) + max(first, end * SCHEDULE.stage_growth)
             improved = self._stage(end)
             if improved is None:
                 return "target"
@@ -125,36 +153,48 @@ class Trainer:
     def _stage(self, end: float) -> bool | None:
         """Practise, then race. Return whether the best policy has clearly improved, or None at the target."""
         start, candidates = self._driver.steps, list[Candidate]()
-        for share in _SNAPSHOTS:
-            race = max(_LONGEST_RACE, _LONGEST_RACE_AN_ENV * self._driver.width) * self._episode_steps
-            until = start + share * (end - start - min(race, _RACE_SHARE * (end - start)))
+        for share in SCHEDULE.snapshots:
+            race = (
+                max(SCHEDULE.longest_race, SCHEDULE.longest_race_an_env * self._driver.width)
+                * self._episode_steps
+            )
+            until = start + share * (end - start - min(race, SCHEDULE.race_share * (end - start)))
             while self._target is not None and self._check_is_due(until):
                 if self._check():
                     return None
             self._practise(until)
-            candidates.insert(0, Candidate(self._core.policy(frozen=True)))
+            candidates.insert(0, Candidate(self._core.freeze()))
         wave = self._driver.width * min(self._episode_steps, self._cutoff())  # An episode of every env.
-        affordable, best = (end - self._driver.steps) / wave, self._trainee.best
+        affordable, best = (end - self._driver.steps) / wave, self._supervisor.best
         if affordable < 1:
             self._practise(end)
-            if best and self._core.steps >= 2 * best.judged_at:
-                self._trainee.best = None  # Old evidence no longer outweighs what has been learned since.
+            self._supervisor.review_age()
             return False
+        share = 1 - SCHEDULE.duel_share * self._supervisor.guards
         incumbent = [Candidate(best.policy, proven=True)] if best else []
-        waves = _EPISODES_A_CANDIDATE / min(self._driver.width, 2)
-        entrants = [*incumbent, *candidates][: max(1 + len(incumbent), int(affordable / waves))]
-        winner = self._judge(end).race(entrants)
-        if not winner.episodes or self._trails_the_baseline(winner):
+        waves = SCHEDULE.episodes_a_candidate / min(self._driver.width, 2)
+        entrants = [*incumbent, *candidates][: max(1 + len(incumbent), int(share * affordable / waves))]
+        winner = self._judge(end - (1 - share) * (end - self._driver.steps)).race(entrants)
+        if not winner.episodes or not self._beats_baseline(Candidate(winner.policy), self._judge(end)):
             return False
         self._keep(winner, entrants)
         return self._improved(winner, incumbent[0] if incumbent else None)
 
-    def _trails_the_baseline(self, winner: Candidate) -> bool:
-        """While a baseline drives, practice shows what it earns. It is kept until clearly beaten."""
-        if not self._core.driven or self._trainee.best:
-            return False
-        evidence = evidence_for(winner, [winner], self._recent)
-        return not self._recent or evidence.mean - 2 * evidence.stderr <= float(np.mean(self._recent))
+    def _beats_baseline(self, challenger: Candidate, judge: Judge) -> bool:
+        """A baseline keeps charge until it is clearly beaten, and gets it back as soon as it is ahead."""
+        supervisor = self._supervisor
+        if not supervisor.guards:
+            return True
+        baseline = Candidate(supervisor.baseline)
+        gain = judge.duel(challenger, baseline)
+        if gain is None:
+            return not supervisor.follows_baseline
+        supervisor.baseline_evidence = Evaluation.of(baseline.episodes)
+        if is_clear(gain) or (gain.mean >= 0 and not supervisor.follows_baseline):
+            return True
+        supervisor.hand_back()
+        supervisor.challenger_evidence = Evaluation.of(challenger.episodes)
+        return False
 
     def _improved(self, winner: Candidate, incumbent: Candidate | None) -> bool:
         evaluation = Evaluation.of(winner.episodes)
@@ -162,42 +202,79 @@ class Trainer:
             self._first_return = evaluation.mean
         so_far = evaluation.mean - self._first_return
         if incumbent is None or not incumbent.episodes:
-            return so_far > 2 * evaluation.stderr
+            return so_far > SCHEDULE.first_progress_errors * evaluation.stderr
         gain = lead(winner, incumbent)
-        return gain.mean > max(1.5 * gain.stderr, _WORTHWHILE * abs(so_far))
+        return gain.mean > max(SCHEDULE.progress_errors * gain.stderr, SCHEDULE.worthwhile * abs(so_far))
 
     def _check_is_due(self, until: float) -> bool:
         """Practise up to the next check of the target, unless `until` steps come first."""
         checking = self._driver.steps - self._practised
-        first = _DECISIONS_TO_FIRST_CHECK * self._core.hold * self._driver.width**0.5
+        first = SCHEDULE.decisions_to_first_check * self._core.hold * self._driver.width**0.5
         due = max(first, self._next_check, checking / self._check_share())
         self._practise(min(until, checking + due))
         return checking + due <= until
 
     def _check_share(self) -> float:
-        """A wide vector env takes many steps for any check, and they cost less time than practice."""
-        return min(_WIDE_CHECK_SHARE, _CHECK_SHARE * max(1.0, self._driver.width / FULL_EFFORT_ENVS))
+        return min(
+            SCHEDULE.wide_check_share, SCHEDULE.check_share * max(1.0, self._driver.width / FULL_EFFORT_ENVS)
+        )
+
+    def _check_incumbent(self) -> bool:
+        """Whether what is in charge already reaches the target, so that nothing need be learned."""
+        supervisor = self._supervisor
+        if supervisor.best:
+            self._remembered.extend(supervisor.best.evidence.returns)
+        elif not supervisor.follows_baseline:
+            return False
+        incumbent = Candidate(supervisor.best.policy if supervisor.best else supervisor.baseline)
+        verified = bool(self._verify(incumbent, self._budget / 2)[0])
+        if verified and supervisor.best:
+            self._keep(incumbent, [incumbent])
+        elif verified:
+            supervisor.baseline_evidence = Evaluation.of(incumbent.episodes)
+        return verified
 
     def _check(self) -> bool:
-        assert self._target is not None
-        candidate = Candidate(self._core.policy(frozen=True))
-        verdict = self._judge(self._budget).verify(candidate, self._target)
-        self._next_check = int(self._practised * _CHECK_GROWTH) + self._driver.width
-        if verdict is not False:
-            self._keep(candidate, [candidate])
+        """Whether the latest policy reaches the target. It takes charge only if it is also the best."""
+        candidate, best = Candidate(self._core.freeze()), self._supervisor.best
+        verdict, judge = self._verify(candidate, self._budget)
+        self._next_check = int(self._practised * SCHEDULE.check_growth) + self._driver.width
+        if verdict is False:
+            return False
+        gain = judge.duel(candidate, Candidate(best.policy), len(candidate.episodes)) if best else None
+        if (best and (gain is None or gain.mean < 0)) or not self._beats_baseline(candidate, judge):
+            return bool(verdict) and self._check_incumbent()
+        self._keep(candidate, [candidate])
         return bool(verdict)
 
+    def _verify(self, candidate: Candidate, deadline: float) -> tuple[bool | None, Judge]:
+        """On the episodes that `evaluate` plays. Endless ones are costly, so a short one is tried first."""
+        assert self._target is not None
+        judge, driver = self._judge(deadline), self._driver
+        if not driver.limit and judge.play(candidate) and not all(each.ended for each in candidate.episodes):
+            cost = driver.width * LONGEST_UNDECLARED + SELECTION.least_episodes * NO_LIMIT_CUTOFF
+            if candidate.returns().mean() < min(0.0, self._target) or driver.steps + cost > deadline:
+                return False, judge
+            candidate.episodes.clear()
+        judge.cutoff = driver.limit
+        verdict = judge.verify(candidate, self._target, min(self._remembered, default=math.inf))
+        if not verdict and candidate.episodes:
+            self._remembered.append(candidate.returns().min())
+        return verdict, judge
+
     def _keep(self, winner: Candidate, field: list[Candidate]) -> None:
-        self._trainee.best = Best(winner.policy, evidence_for(winner, field, self._recent), self._core.steps)
+        self._supervisor.keep(
+            Best(winner.policy, evidence_for(winner, field, self._recent), self._core.steps)
+        )
 
     def _cutoff(self) -> int:
-        """The longest that a judged episode may run. An endless one must leave steps for the others."""
+        """The longest that an episode of a race may run. An endless one must leave steps for the others."""
         if self._driver.limit:
             return self._driver.limit
         longest = NO_LIMIT_CUTOFF * self._core.hold
-        ends_by_itself = 3 * self._episode_steps if self._episode_steps < longest else 0
-        affordable = self._budget / (_CUT_EPISODES * self._driver.width)
-        return int(min(longest, max(_SHORTEST_CUTOFF, affordable, ends_by_itself)))
+        ends_by_itself = SCHEDULE.cutoff_lengths * self._episode_steps if self._episode_steps < longest else 0
+        affordable = self._budget / (SCHEDULE.cut_episodes * self._driver.width)
+        return int(min(longest, max(SCHEDULE.shortest_cutoff, affordable, ends_by_itself)))
 
     def _judge(self, deadline: float) -> Judge:
         self._restart = True
@@ -214,11 +291,12 @@ class Trainer:
                 self._restart = False
             self._core.reserve(steps)
             before = driver.steps
-            totals = driver.practise(self._core, steps)
+            totals = driver.train(self._core, steps, self._supervisor if self._supervisor.guards else None)
             self._practised += driver.steps - before
             if totals and math.isnan(self._first_return):
-                self._first_return = float(np.mean(totals[:5]))
+                self._first_return = float(np.mean(totals[: SCHEDULE.first_episodes]))
             self._recent.extend(totals)
+            self._remembered.extend(totals)
             self._episodes += len(totals)
             self._report()
         if episodes := self._episodes - earlier:
@@ -235,6 +313,6 @@ class Trainer:
         latest = list(self._recent)[-1 - self._episodes // 5 :]
         recent = sum(latest) / len(latest) if latest else math.nan
         now = Progress(self._driver.steps, time.perf_counter() - self._started, self._core.cells, recent)
-        if not self.run.history or now.steps >= 1.02 * self.run.history[-1].steps:
+        if not self.run.history or now.steps >= SCHEDULE.history_growth * self.run.history[-1].steps:
             self.run.history.append(now)
         self._progress(now)

@@ -14,6 +14,13 @@ from dynamatch.storage import Saved, require
 NODE = np.dtype(
     [("threshold", "f8"), ("slant", "f8"), ("feature", "u2"), ("partner", "u2"), ("child", "i4")], align=True
 )
+_COLUMNS = {  # A file's name for each field, and its type there.
+    "thresholds": ("threshold", np.float64),
+    "slants": ("slant", np.float64),
+    "sensors": ("feature", np.int64),
+    "partners": ("partner", np.int64),
+    "children": ("child", np.int64),
+}
 
 
 class Partition(NamedTuple):
@@ -65,32 +72,28 @@ def inherit(values: np.ndarray, parent: int, child: int) -> None:
         values[child, column] = values[child + 1, column] = values[parent, column]
 
 
-def used_nodes(partition: Partition) -> np.ndarray:
-    """The nodes in use, which is all that a file needs."""
-    return partition.nodes[: partition.size[0]]
+def node_arrays(name: str, nodes: np.ndarray) -> dict[str, np.ndarray]:
+    """Trees as a file holds them."""
+    return {f"{name}_{column}": nodes[field].astype(kind) for column, (field, kind) in _COLUMNS.items()}
 
 
-def leaves(partition: Partition) -> np.ndarray:
-    """The node numbers of all cells."""
-    return np.flatnonzero(used_nodes(partition)["child"] == 0)
-
-
-def restore_partition(
-    saved: Saved, name: str, features: int, trees: int = 1, capacity: int | None = None
-) -> Partition:
-    """Rebuild a partition from its saved `used_nodes`, refusing anything that is not a set of trees."""
-    nodes = saved.array(name, NODE, (None,))
-    capacity = len(nodes) if capacity is None else capacity
-    require(trees <= len(nodes) <= capacity, f"{name} has an impossible number of nodes")
-    parents = np.flatnonzero(nodes["child"])
-    children = nodes["child"][parents]
+def read_nodes(saved: Saved, name: str, features: int, trees: int = 1) -> np.ndarray:
+    """The nodes that `node_arrays` gave, refusing anything that is not a set of trees."""
+    columns = {
+        field: saved.array(f"{name}_{each}", kind, (None,)) for each, (field, kind) in _COLUMNS.items()
+    }
+    nodes = np.zeros(len(columns["child"]), NODE)
+    require(
+        trees <= len(nodes) and {len(each) for each in columns.values()} == {len(nodes)},
+        f"{name} is cut short",
+    )
+    parents = np.flatnonzero(columns["child"])
+    children = columns["child"][parents]
     each_has_one_parent = np.array_equal(np.sort(children), np.arange(trees, len(nodes), 2))
     is_forest = each_has_one_parent and (len(nodes) - trees) % 2 == 0 and (children > parents).all()
     require(is_forest, f"{name} is not a tree")
-    require(
-        max(nodes["feature"].max(), nodes["partner"].max()) < features, f"{name} tests an unknown feature"
-    )
-    partition = new_partition(capacity, trees)
-    partition.nodes[: len(nodes)] = nodes
-    partition.size[0] = len(nodes)
-    return partition
+    tested = np.append(columns["feature"], columns["partner"])
+    require(tested.min() >= 0 and tested.max() < features, f"{name} tests an unknown feature")
+    for field, column in columns.items():
+        nodes[field] = column
+    return nodes

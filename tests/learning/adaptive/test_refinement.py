@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import dynamatch as dm
 from dynamatch.learning.adaptive.refinement import refine
-from dynamatch.learning.adaptive.state import MEMORY, SPLITTING
+from dynamatch.learning.adaptive.state import SPLITTING
 from dynamatch.learning.adaptive.values import REACH
 from tests.learning.tasks import PLANE, THREE, Homing, run_loop
 
@@ -17,7 +17,7 @@ def test_a_split_changes_neither_actions_nor_values(seed):
     run_loop(agent, env, int(rng.integers(300, 900)), seed)
     probes, before = rng.normal(0, 2, (40, 2)), agent.cells
     while agent.cells == before:
-        while agent.core.status["phase"] != SPLITTING:
+        while agent.core.state.status[0]["phase"] != SPLITTING:
             run_loop(agent, env, 1, int(rng.integers(1000)))
         before, answers = agent.cells, [(agent.act(x).tolist(), agent.value(x)) for x in probes]
         with np.errstate(over="ignore"):  # The routine runs as Python here, and the random state wraps round.
@@ -50,8 +50,3 @@ def test_one_cell_splits_until_it_fits_a_curve():
         agent.observe(point, rng.integers(3), np.sin(6 * point[1]), point, terminated=True)
     heights = np.linspace(-0.9, 0.9, 19)
     assert [agent.value([0.3, height]) for height in heights] == pytest.approx(np.sin(6 * heights), abs=0.15)
-
-
-def test_memory_stays_bounded():
-    agent = dm.learn("MountainCar-v0", steps=90_000)
-    assert agent.steps > MEMORY == len(agent.core.experience())

@@ -1,21 +1,21 @@
 """The shared loops, compiled with this learner's routines."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dynamatch.jit import reference, routine
-from dynamatch.learning.adaptive.experience import absorb
-from dynamatch.learning.adaptive.exploration import decide
+from dynamatch.learning.adaptive.deciding import decide
 from dynamatch.learning.adaptive.state import State
-from dynamatch.learning.adaptive.values import Values, greedy
+from dynamatch.learning.adaptive.updating import update
+from dynamatch.learning.adaptive.values import Values, evaluate_at, find, greedy
 from dynamatch.learning.drivers import loops
 from dynamatch.learning.drivers.addresses import call_turn
 
 
 @loops.loop_kernel
 def turn(state: State, batch: loops.Batch, orders: int) -> bool:
-    return loops.turn(decide, absorb, reference(state), batch, orders)
+    return loops.turn(decide, update, reference(state), batch, orders)
 
 
 class _Remote(NamedTuple):
@@ -27,28 +27,37 @@ class _Remote(NamedTuple):
 
 
 @routine
-def _decide_remotely(remote: _Remote, stream: int, point: Any, choice: Any, advised: bool) -> None:
+def _decide_remotely(remote: _Remote, batch: loops.Batch, stream: int) -> None:
     call_turn(remote.turn, remote.state, remote.batch, loops.DECIDE)
 
 
 @routine
-def _absorb_remotely(
-    remote: _Remote, stream: int, point: Any, choice: Any, arrival: Any, outcome: Any
-) -> None:
-    call_turn(remote.turn, remote.state, remote.batch, loops.ABSORB)
+def _update_remotely(remote: _Remote, batch: loops.Batch, stream: int) -> None:
+    call_turn(remote.turn, remote.state, remote.batch, loops.UPDATE)
 
 
 @loops.long_kernel
-def practise(state: State, world: loops.World, steps: int, returns: np.ndarray) -> tuple[int, int, bool]:
+def train(state: State, world: loops.World, steps: int, returns: np.ndarray) -> tuple[int, int, bool]:
     remote = reference(_Remote(world.turn, state, world.batch))
-    return loops.practise(_decide_remotely, _absorb_remotely, remote, reference(world), steps, returns)
+    return loops.train(_decide_remotely, _update_remotely, remote, reference(world), steps, returns)
 
 
 @loops.loop_kernel
-def choose(values: Values, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
-    return loops.choose(greedy, reference(values), points, choices, limits)
+def choose(
+    values: Values, points: np.ndarray, masks: np.ndarray, actions: np.ndarray, limits: np.ndarray
+) -> float:
+    return loops.choose(greedy, reference(values), points, masks, actions, limits)
 
 
 @loops.loop_kernel
-def play(values: Values, world: loops.World, steps: int, time_constant: float) -> loops.Played:
+def play(values: Values, world: loops.World, steps: int, time_constant: float) -> bool:
     return loops.play(greedy, reference(values), reference(world), steps, time_constant)
+
+
+@loops.loop_kernel
+def score(values: Values, points: np.ndarray, scores: np.ndarray, cells: np.ndarray) -> None:
+    for row in range(len(points)):
+        find(reference(values), points[row], values.cells)
+        evaluate_at(reference(values), points[row])
+        loops.copy(values.q[0, : scores.shape[1]], scores[row])
+        cells[row] = values.cells[0]

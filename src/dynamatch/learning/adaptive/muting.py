@@ -2,45 +2,46 @@
 
 Replay would otherwise use such a sensor to tell stored samples apart, and learn their luck by heart. Some
 do matter, such as a demand that is drawn afresh at each step. So each new transition's error is tallied by
-action and by the muted sensor's quarter, and an analysis of variance gives the sensor back its voice.
+action and by the muted sensor's quarter, for an analysis of variance.
 """
 
 from dynamatch.jit import routine
 from dynamatch.learning.adaptive.state import GROUPS, QUARTERS, State
 
-_QUARTILE = 0.67  # In deviations.
-_LARGEST_ERROR = 3.0  # In typical errors; a rare large one must not decide the test.
-_PROOF = 45.0  # Chi-squared with 12 degrees of freedom passes this by chance once in 100,000.
+_QUARTILE = 0.67  # Of a normal distribution, in deviations.
 
 
 @routine
-def witness(state: State, slot: int, level: int, error: float) -> None:
+def tally_muted(state: State, slot: int, level: int, error: float) -> None:
     """Tally the error of a transition that is being replayed for the first time."""
-    error = max(-_LARGEST_ERROR, min(_LARGEST_ERROR, error / max(state.status[0]["typical_error"], 1e-300)))
-    group = level % GROUPS
-    for sensor in range(len(state.senses)):
-        sense = state.senses[sensor]
-        if sense["muted"]:
-            reading = (state.memory.points[slot, sensor] - sense["mean"]) / sense["deviation"]
-            quarter = (reading > -_QUARTILE) + (reading > 0.0) + (reading > _QUARTILE)
-            sense["counts"][group, quarter] += 1.0
-            sense["sums"][group, quarter] += error
-            sense["squares"][group] += error * error
+    largest, group = state.recipe[0]["largest_error"], level % GROUPS
+    error = max(-largest, min(largest, error / max(state.status[0]["typical_error"], 1e-300)))
+    for sensor in range(len(state.anovas)):
+        signal, anova = state.buffer.signals[sensor], state.anovas[sensor]
+        if signal["muted"]:
+            reading, quartile = (
+                state.buffer.points[slot, sensor] - signal["mean"],
+                _QUARTILE * signal["deviation"],
+            )
+            quarter = int(reading > -quartile) + int(reading > 0.0) + int(reading > quartile)
+            anova["counts"][group, quarter] += 1.0
+            anova["sums"][group, quarter] += error
+            anova["squares"][group] += error * error
 
 
 @routine
-def review(state: State) -> None:
-    """Give a voice to each muted sensor that the errors depend on."""
-    for sense in state.senses:
-        evidence = 0.0
+def unmute(state: State) -> None:
+    """Use a sensor again once it predicts the TD error."""
+    for sensor in range(len(state.anovas)):
+        anova, evidence = state.anovas[sensor], 0.0
         for group in range(GROUPS):
             count = total = between = 0.0
             for quarter in range(QUARTERS):
-                count += sense["counts"][group, quarter]
-                total += sense["sums"][group, quarter]
-                between += sense["sums"][group, quarter] ** 2 / max(1.0, sense["counts"][group, quarter])
-            spread = sense["squares"][group] - total * total / count
-            if spread > 1e-9 * count:
-                evidence += count * (between - total * total / count) / spread
-        if evidence > _PROOF:
-            sense["muted"] = False
+                count += anova["counts"][group, quarter]
+                total += anova["sums"][group, quarter]
+                between += anova["sums"][group, quarter] ** 2 / max(1.0, anova["counts"][group, quarter])
+            common = total * total / max(1.0, count)
+            if anova["squares"][group] - common > 1e-9 * count:
+                evidence += count * (between - common) / (anova["squares"][group] - common)
+        if evidence > state.recipe[0]["significance"]:
+            state.buffer.signals[sensor]["muted"] = False

@@ -11,11 +11,10 @@ is the sum and the sum of squares of the sensor, and `tallies[cell, -1, 0]` is t
 import math
 
 from dynamatch.jit import routine
-from dynamatch.learning.adaptive.muting import review
+from dynamatch.learning.adaptive.muting import unmute
 from dynamatch.learning.adaptive.state import (
     GROUPS,
     MEASURING,
-    MEMORY,
     RATING,
     REFRAMING,
     SCORING,
@@ -24,15 +23,9 @@ from dynamatch.learning.adaptive.state import (
     State,
 )
 from dynamatch.learning.adaptive.values import reframe
+from dynamatch.learning.experience.buffer import stored
 from dynamatch.partition.trees import Partition, has_room, inherit, split
 from dynamatch.randomness import below, normal, uniform
-
-_CELLS_AT_ONCE = 32
-_LEAST_SURVEY = 512
-_OLD_FRAME_WEIGHT = 8.0  # In samples.
-_LARGEST_STEP = 2.2
-_CROWDING = 0.35  # Each slope adds to the effect of an update, so more sensors need a smaller step.
-_LEAST_SIDE = 16.0  # Samples on each side of a cut.
 
 
 @routine
@@ -49,11 +42,11 @@ def tally(state: State, slot: int, level: int, error: float) -> None:
     sensors = tallies.shape[1] - 1
     status["progress"] += 1
     for tree in range(len(z)):
-        cell = state.memory.cells[slot, tree]
+        cell = state.index.cells[slot, tree]
         if status["phase"] == MEASURING:
             tallies[cell, sensors, 0] += 1.0
             for sensor in range(sensors):
-                offset = state.memory.points[slot, sensor] - table[cell, sensor]
+                offset = state.buffer.points[slot, sensor] - table[cell, sensor]
                 tallies[cell, sensor, 0] += offset
                 tallies[cell, sensor, 1] += offset * offset
         else:
@@ -79,41 +72,35 @@ def wants_samples(state: State) -> bool:
 @routine
 def _sample_count(state: State) -> int:
     cells = state.size[0] / (2 * len(state.values.z))
-    return max(min(_LEAST_SURVEY, 2 * state.status[0]["entries"]), int(state.recipe[0]["survey"] * cells))
-
-
-@routine
-def _stored(state: State) -> int:
-    return min(state.status[0]["entries"], MEMORY)
+    least = min(state.recipe[0]["least_survey"], 2 * state.buffer.status[0]["entries"])
+    return max(least, int(state.recipe[0]["survey"] * cells))
 
 
 @routine
 def _reframe(state: State, cell: int) -> None:
     """Centre a cell on its samples, and draw its trial cuts."""
     tallies, row, width = state.tallies[cell], state.values.table[cell], state.values.z.shape[1]
-    sensors = len(tallies) - 1
+    sensors, recipe = len(tallies) - 1, state.recipe[0]
     count, alive = tallies[sensors, 0], 0
     for sensor in range(sensors):
         if count > 0:
             shift = tallies[sensor, 0] / count
             variance = tallies[sensor, 1] / count - shift * shift
             old = 1.0 / row[width + sensor] if row[width + sensor] > 0.0 else 0.0
-            weight = count / (count + _OLD_FRAME_WEIGHT) if old > 0.0 else 1.0
+            weight = count / (count + recipe["old_frame_weight"]) if old > 0.0 else 1.0
             deviation = old  # A sensor that is constant here keeps its scale, and reads zero.
             if variance > 1e-12 * shift * shift:
                 deviation = math.sqrt(weight * variance + (1.0 - weight) * old * old)
-            if state.senses[sensor]["muted"]:
+            if state.buffer.signals[sensor]["muted"]:
                 deviation = 0.0
-            reframe(
-                state.values, cell, sensor, row[sensor] + weight * shift, deviation, state.recipe[0]["decay"]
-            )
+            reframe(state.values, cell, sensor, row[sensor] + weight * shift, deviation, recipe["decay"])
         alive += row[width + sensor] > 0.0
-        slanted = sensors > 1 and uniform(state.random) < state.recipe[0]["slanted"]
+        slanted = sensors > 1 and uniform(state.random) < recipe["slanted"]
         tallies[sensor, 0] = 2.0 * uniform(state.random) - 1.0
         tallies[sensor, 1] = normal(state.random) if slanted else 0.0
-    samples = (count + 1.0) * _stored(state) / state.status[0]["samples"]
-    relative = (state.recipe[0]["ordinary"] / samples) ** state.recipe[0]["rarity"]
-    state.steps[cell, 0] = min(_LARGEST_STEP, relative) / (1.0 + _CROWDING * alive)
+    samples = (count + 1.0) * stored(state.buffer) / state.status[0]["samples"]
+    relative = (recipe["ordinary"] / samples) ** recipe["rarity"]
+    state.steps[cell, 0] = min(recipe["largest_step"], relative) / (1.0 + recipe["crowding"] * alive)
 
 
 @routine
@@ -121,11 +108,11 @@ def _rate(state: State, cell: int) -> None:
     """Enter a cell's best cut in the contest, if the cell has samples enough."""
     tallies, status, recipe = state.tallies[cell], state.status[0], state.recipe[0]
     sensors = len(tallies) - 1
-    represents = _stored(state) / status["samples"]
+    represents = stored(state.buffer) / status["samples"]
     count = 0.0
     for group in range(2, 2 + 2 * GROUPS, 2):
         count += tallies[sensors, group]
-    if count * represents < max(recipe["least_samples"], recipe["least_share"] * _stored(state)):
+    if count * represents < max(recipe["least_samples"], recipe["least_share"] * stored(state.buffer)):
         return
     contender = state.contenders[status["contenders"]]
     contender["score"], contender["cell"] = 0.0, cell
@@ -140,7 +127,11 @@ def _rate(state: State, cell: int) -> None:
                 score += upper * lower / (upper + lower) * difference * difference
         score *= math.exp(normal(state.random))  # Keeps the trees unlike one another.
         alive = state.values.table[cell, state.values.z.shape[1] + sensor] > 0.0
-        if alive and score > contender["score"] and min(above, count - above) * represents >= _LEAST_SIDE:
+        if (
+            alive
+            and score > contender["score"]
+            and min(above, count - above) * represents >= recipe["least_side"]
+        ):
             contender["score"], contender["sensor"] = score, sensor
     status["contenders"] += contender["score"] > 0.0
 
@@ -176,10 +167,10 @@ def _clear(state: State, cell: int) -> None:
 @routine
 def refine(state: State) -> None:
     """Do the next piece of the survey."""
-    status = state.status[0]
+    status, recipe, entries = state.status[0], state.recipe[0], state.buffer.status[0]["entries"]
     phase = status["phase"]
     if phase not in (MEASURING, WAITING, SCORING):
-        stop = min(status["quota"], status["progress"] + _CELLS_AT_ONCE)
+        stop = min(status["quota"], status["progress"] + recipe["cells_at_once"])
         for index in range(status["progress"], stop):
             if phase == SPLITTING:
                 _split(state, index)
@@ -192,18 +183,18 @@ def refine(state: State) -> None:
             else:
                 _clear(state, index)
         status["progress"] = stop
-    if status["progress"] < status["quota"] or (
-        phase == WAITING and status["entries"] < status["next_survey"]
-    ):
+    if status["progress"] < status["quota"] or (phase == WAITING and entries < status["next_survey"]):
         return
     phase = status["phase"] = (phase + 1) % (SPLITTING + 1)
     status["progress"], status["quota"] = 0, state.size[0]
     if phase in (MEASURING, SCORING):
         status["quota"] = status["samples"] = _sample_count(state)
     if phase == SCORING:
-        status["next_survey"] = status["entries"] + max(16, int(state.recipe[0]["growth"] * _stored(state)))
+        status["next_survey"] = entries + max(
+            recipe["least_growth"], int(recipe["growth"] * stored(state.buffer))
+        )
         status["surveys"] += 1
-        review(state)
+        unmute(state)
         status["contenders"] = 0
     elif phase == WAITING:
         status["quota"] = 0

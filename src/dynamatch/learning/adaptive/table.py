@@ -11,7 +11,6 @@ from dynamatch.partition.trees import Partition, has_room, inherit, split
 
 _MAX_STATES = 20_000  # With more combinations than this, sharing between neighbours learns faster.
 _MAX_BOX_VALUES = 128  # A Box of whole numbers with more than this is a measurement, such as raw counts.
-_LEAST_STEP = 0.001
 
 
 def suits_a_table(sensors: Sensors) -> bool:
@@ -54,4 +53,4 @@ def isolate(state: State, point: np.ndarray) -> None:
 def table_step(state: State, cell: int, level: int) -> float:
     """A step that shrinks with visits, so that chance outcomes average out."""
     memory = state.recipe[0]["step"]
-    return max(_LEAST_STEP, memory / (memory + state.steps[cell, level]))
+    return max(state.recipe[0]["least_table_step"], memory / (memory + state.steps[cell, level]))

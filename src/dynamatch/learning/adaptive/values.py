@@ -15,6 +15,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from dynamatch.jit import inlined, routine
 from dynamatch.jit.lanes import WIDTH, clip, load, padded, spread, store
+from dynamatch.learning.actions import Levels, allows
 from dynamatch.partition.trees import locate
 
 REACH = 2.0  # z is clipped here: bootstrapping from values extrapolated further makes learning diverge.
@@ -26,7 +27,8 @@ class Values(NamedTuple):
     nodes: np.ndarray  # (capacity,) NODE
     table: np.ndarray  # (capacity, row): see above.
     offset: np.ndarray  # (1,): added to every value.
-    heads: np.ndarray  # (heads + 1,) int64: see `Actions`.
+    heads: np.ndarray  # (heads + 1,) int64: see `Levels`.
+    levels: np.ndarray  # (levels,): the action that each stands for.
     roots: tuple[int, ...]  # One node for each tree.
     amounts: np.ndarray  # (trees,): the size of an update in each.
     cells: np.ndarray  # (trees,) uint32: the cells that hold the latest point,
@@ -35,11 +37,12 @@ class Values(NamedTuple):
 
 
 def new_values(
-    nodes: np.ndarray, table: np.ndarray, offset: np.ndarray, heads: np.ndarray, trees: int, sensors: int
+    nodes: np.ndarray, table: np.ndarray, offset: np.ndarray, actions: Levels, trees: int, sensors: int
 ) -> Values:
     """Values over these arrays, which are not copied."""
+    heads, levels = actions.heads, actions.levels
     scratch = np.zeros(trees, np.uint32), np.zeros((trees, padded(sensors))), np.zeros((3, padded(heads[-1])))
-    return Values(nodes, table, offset, heads, tuple(range(trees)), np.zeros(trees), *scratch)
+    return Values(nodes, table, offset, heads, levels, tuple(range(trees)), np.zeros(trees), *scratch)
 
 
 def row_size(sensors: int, levels: int) -> int:
@@ -47,20 +50,11 @@ def row_size(sensors: int, levels: int) -> int:
     return 2 * padded(sensors) + (1 + sensors) * padded(levels)
 
 
-def parts_of(values: Values, cells: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Some cells' (n, sensors) means and scales and (n, 1 + sensors, levels) coefficients, unpadded."""
-    rows, width = values.table[cells], values.z.shape[1]
-    coefficients = rows[:, 2 * width :].reshape(len(rows), 1 + sensors, -1)
-    return rows[:, :sensors], rows[:, width : width + sensors], coefficients[:, :, : values.heads[-1]]
-
-
-@routine
-def same(left: np.ndarray, right: np.ndarray) -> bool:
-    """Whether two points, or two choices, are equal."""
-    equal = True
-    for index in range(len(left)):
-        equal &= left[index] == right[index]
-    return equal
+def parts_of(rows: np.ndarray, sensors: int, levels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Views of n rows' (n, sensors) means and scales and (n, 1 + sensors, levels) coefficients, unpadded."""
+    width = padded(sensors)
+    coefficients = rows[:, 2 * width :].reshape(len(rows), 1 + sensors, padded(levels))
+    return rows[:, :sensors], rows[:, width : width + sensors], coefficients[:, :, :levels]
 
 
 @routine
@@ -136,12 +130,14 @@ def adjust(values: Values, rows: tuple[int, ...], sensors: int, slope_step: floa
 
 
 @routine
-def best_level(values: Values, head: int) -> int:
-    """The level of a head with the greatest Q at the point last evaluated; the first, in a tie."""
+def best_level(values: Values, head: int, mask: np.ndarray) -> int:
+    """The allowed level of a head with the greatest Q at the point last evaluated; the first, in a tie."""
     best = values.heads[head]
+    while len(mask) > 0 and not mask[best] and best + 1 < values.heads[head + 1]:
+        best += 1
     greatest = values.q[0, np.uint64(best)]
     for level in range(best + 1, values.heads[head + 1]):
-        value = values.q[0, np.uint64(level)]
+        value = values.q[0, np.uint64(level)] if allows(mask, level) else greatest
         best = level if value > greatest else best
         greatest = max(value, greatest)
     return best
@@ -155,24 +151,25 @@ def find(values: Values, point: np.ndarray, cells: np.ndarray) -> None:
 
 
 @routine
-def choose_in(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
-    """Fill `choice` with the best action at a point that lies in `values.cells`, and return its value."""
+def evaluate_at(values: Values, point: np.ndarray) -> None:
+    """Fill `q` for a point that lies in `values.cells`."""
     staged = values.z[len(values.z) - 1]
     for sensor in range(len(point)):
         staged[sensor] = point[sensor]
     evaluate(values, rows_of(values, values.cells), staged, len(point))
-    value = values.offset[0]
-    for head in range(len(choice)):
-        choice[head] = best_level(values, head)
-        value += values.q[0, choice[head]]
-    return value
 
 
 @inlined
-def greedy(values: Values, point: np.ndarray, choice: np.ndarray) -> float:
-    """Fill `choice` with the best action at a point, and return its value."""
+def greedy(values: Values, point: np.ndarray, mask: np.ndarray, action: np.ndarray) -> float:
+    """Fill `action` with the best at a point, and return its value."""
     find(values, point, values.cells)
-    return choose_in(values, point, choice)
+    evaluate_at(values, point)
+    value = values.offset[0]
+    for head in range(len(action)):
+        level = best_level(values, head, mask)
+        action[head] = values.levels[level]
+        value += values.q[0, level]
+    return value
 
 
 @routine

@@ -9,6 +9,19 @@ from dynamatch.learning.drivers.loops import Batch
 from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
 
 _NUMBERS = (float, int, np.floating, np.integer)
+OLD_INTERFACE = (
+    "this env seems to have the old interface of gym, and dynamatch needs Gymnasium's: reset(seed=None, "
+    "options=None) must return (observation, info), and step(action) must return (observation, reward, "
+    "terminated, truncated, info). The shimmy package can wrap an old env"
+)
+
+
+def checked_start(env: Any, seed: int | None) -> tuple[Any, Any]:
+    """Reset an env, and return its observation and info."""
+    start = env.reset(seed=seed)
+    if not (isinstance(start, tuple | list) and len(start) == 2 and isinstance(start[1], dict | list)):
+        raise InputError(OLD_INTERFACE)
+    return start[0], start[1]
 
 
 def checked_outcome(reward: Any, duration: Any) -> tuple[float, float]:

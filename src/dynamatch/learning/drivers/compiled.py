@@ -1,21 +1,25 @@
 """Drives a Simulator from inside the compiled loop."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
+from dynamatch.controller import Controller
 from dynamatch.jit import reference, specialised
 from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.addresses import function_address, generator_addresses
 from dynamatch.learning.drivers.checks import explain
-from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode, Watch
 from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, loop_kernel, new_batch
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.simulator import Simulator
+
+if TYPE_CHECKING:
+    from dynamatch.learning.supervisor import Supervisor
 
 _LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096
@@ -25,9 +29,8 @@ def runs_compiled(env: gymnasium.Env) -> bool:
     """Whether an env is a Simulator with nothing around it, or overridden in it, that changes its steps."""
     while type(env) in (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker):
         env = env.env  # type: ignore[attr-defined]
-    return (
-        isinstance(env, Simulator) and type(env).step is Simulator.step and type(env).reset is Simulator.reset
-    )
+    plain = type(env).step is Simulator.step and type(env).reset is Simulator.reset
+    return isinstance(env, Simulator) and plain and not hasattr(env, "action_masks")
 
 
 @loop_kernel
@@ -56,10 +59,18 @@ class CompiledDriver(SingleDriver):
     def effort(self, budget: int | None) -> float:
         return min(_MOST_EFFORT, self._affordable_effort(_LEAST_EFFORT, budget))
 
-    def practise(self, core: Core, steps: int, episodes: int = _EPISODES_AT_ONCE) -> list[float]:
-        """The compiled loop also stops once this many episodes have ended."""
-        if core.guide:
-            return super().practise(core, min(steps, SingleDriver.chunk))
+    def train(
+        self,
+        core: Core,
+        steps: int,
+        supervisor: "Supervisor | None" = None,
+        episodes: int = _EPISODES_AT_ONCE,
+    ) -> list[float]:
+        """The compiled loop also stops after so many episodes. It does without a baseline that was beaten."""
+        if supervisor and not supervisor.follows_baseline:
+            supervisor = None
+        if supervisor or core.sensors.remembers:
+            return super().train(core, min(steps, SingleDriver.chunk), supervisor)
         if self._seed is not None or not self._compiled_episode:
             self._begin(core, core.draw_seed() if self._seed is None else self._seed)
             self._seed, self._compiled_episode = None, True
@@ -67,26 +78,29 @@ class CompiledDriver(SingleDriver):
             max_steps=self.limit or NO_LIMIT_CUTOFF * core.hold, turn=core.turn_address
         )
         totals = np.empty(episodes)
-        taken, finished, sound = self._run(core.kernels.practise, core.state, world, steps, totals)
+        taken, finished, sound = self._run(core.kernels.train, core.state, world, steps, totals)
         self.steps += taken
         if not sound:
             explain(world.batch, core.sensors)
         return totals[:finished].tolist()
 
-    def play(self, policy: Any, seed: int, steps: int, time_constant: float) -> list[Episode]:
-        if not isinstance(policy, Policy):
-            return super().play(policy, seed, steps, time_constant)
-        self._begin(policy, seed)
-        world, length, ended, total, discounted = self._world, 0, False, 0.0, 0.0
+    def play(
+        self, controller: Controller, seed: int, steps: int, time_constant: float, watch: Watch | None = None
+    ) -> list[Episode]:
+        if not isinstance(controller, Policy) or controller.history or watch:
+            return super().play(controller, seed, steps, time_constant, watch)
+        self._begin(controller, seed)
+        world, length, ended = self._world, 0, False
+        episode = world.episode[0]
         while length < steps and not ended:
             chunk, before = min(16 * self.chunk, steps - length), length
-            sound, total, discounted, length, ended = self._run(
-                policy.kernels.play, policy.data, world, chunk, time_constant
-            )
+            sound = self._run(controller.kernels.play, controller.data, world, chunk, time_constant)
+            discounted, total, _, _, length, _, _, ended, terminated = episode.item()
             self.steps += length - before
             if not sound:
-                explain(world.batch, policy.sensors)
-        return [Episode(total, discounted, length, ended)]
+                explain(world.batch, controller.sensors)
+        travel = float(self._share_of_range(world.travel[1])) if self.continuous else np.nan
+        return [Episode(total, discounted, length, ended, terminated, travel)]
 
     def _begin(self, owner: Core | Policy, seed: int) -> None:
         """Start an episode exactly as `env.reset(seed=seed)` does."""
@@ -103,9 +117,9 @@ class CompiledDriver(SingleDriver):
             rng=generator_addresses(self._bits),
             state=simulator.state,
             action=simulator.action_buffer,
-            levels=owner.actions.levels,
             batch=new_batch(1, owner.actions.size, owner.sensors.limits),
             episode=np.zeros(1, EPISODE),
+            travel=np.zeros((2, owner.actions.size)),
             max_steps=self.limit or 2**62,
         )
 

@@ -1,11 +1,10 @@
 """The compiled loops that every learner shares. A learner passes in its own routines:
 
-- `decide(state, stream, point, choice, advised)` fills `choice` with the action to try. If `advised`,
-  `choice` arrives holding the baseline's.
-- `absorb(state, stream, point, choice, arrival, outcome)` learns from one step.
-- `greedy(data, point, choice)` fills `choice` with a policy's action and returns its value.
+- `decide(state, batch, stream)` fills the stream's row of `batch.actions` with the action to try.
+- `update(state, batch, stream)` learns from the stream's step.
+- `greedy(data, point, mask, action)` fills `action` with a policy's, and returns its value.
 
-A stream is one env's sequence of steps.
+A stream is one env's sequence of steps. Actions are real numbers: a learner that needs levels rounds them.
 """
 
 import math
@@ -24,20 +23,29 @@ from dynamatch.learning.drivers.addresses import NO_FUNCTION, call_observe, call
 from dynamatch.learning.sensors import MAX_MAGNITUDE
 
 OUTCOME = np.dtype(
-    [("reward", "f8"), ("duration", "f8"), ("terminated", "?"), ("truncated", "?"), ("real", "?")], align=True
+    [
+        ("reward", "f8"),
+        ("duration", "f8"),
+        ("terminated", "?"),
+        ("truncated", "?"),
+        ("real", "?"),  # A vector env's reset step is not.
+        ("demonstrated", "?"),  # The action was the baseline's, or very near it.
+    ],
+    align=True,
 )
-EPISODE = np.dtype([*SPAN_FIELDS, ("ended", "?")], align=True)
-ABSORB, DECIDE, ADVISED = 1, 2, 4  # What `turn` is to do.
-Played = tuple[bool, float, float, int, bool]  # Soundness, and then the fields of an `Episode`.
+EPISODE = np.dtype([*SPAN_FIELDS, ("ended", "?"), ("terminated", "?")], align=True)
+UPDATE, DECIDE = 1, 2  # What `turn` is to do.
 
 
 class Batch(NamedTuple):
-    """The latest step of n streams."""
+    """The latest step of n streams. Masks have no columns unless the env gives some."""
 
     points: np.ndarray  # (n, sensors): where each stream is.
-    choices: np.ndarray  # (n, heads) int64: what it does there.
+    masks: np.ndarray  # (n, levels) bool: what it may do there.
+    actions: np.ndarray  # (n, actions): what it does.
     arrivals: np.ndarray  # (n, sensors): where that led.
-    outcomes: np.ndarray  # (n,) OUTCOME. A vector env's reset step is not `real`.
+    next_masks: np.ndarray  # (n, levels) bool: all false if it is not known.
+    outcomes: np.ndarray  # (n,) OUTCOME
     limits: np.ndarray  # (2, sensors): the readings accepted.
 
 
@@ -50,11 +58,11 @@ class World(NamedTuple):
     rng: np.ndarray
     state: np.ndarray
     action: np.ndarray | None  # Room for what `step` is given, unless that is an int.
-    levels: np.ndarray  # What each choice means.
     batch: Batch
     episode: np.ndarray  # (1,) EPISODE
+    travel: np.ndarray  # (2, actions): the last action played, and the episode's summed changes.
     max_steps: int
-    turn: int = NO_FUNCTION  # The `turn` kernel of the learner that practises here.
+    turn: int = NO_FUNCTION  # The `turn` kernel of the learner that trains here.
 
 
 def loop_kernel(function: Any, nogil: bool = False) -> Any:
@@ -69,12 +77,17 @@ def loop_kernel(function: Any, nogil: bool = False) -> Any:
 long_kernel = partial(loop_kernel, nogil=True)
 
 
-def new_batch(streams: int, heads: int, limits: np.ndarray) -> Batch:
-    """A batch with no step in it yet."""
-    points = np.zeros((streams, limits.shape[1]))
-    return Batch(
-        points, np.zeros((streams, heads), np.int64), points.copy(), np.zeros(streams, OUTCOME), limits
-    )
+def new_batch(streams: int, actions: int, limits: np.ndarray) -> Batch:
+    """A batch with no step in it yet, and no masks."""
+    points, masks = np.zeros((streams, limits.shape[1])), np.zeros((streams, 0), bool)
+    outcomes = np.zeros(streams, OUTCOME)
+    return Batch(points, masks, np.zeros((streams, actions)), points.copy(), masks, outcomes, limits)
+
+
+def with_masks(batch: Batch, levels: int) -> Batch:
+    """The same batch with room for masks, which allow everything."""
+    masks = np.ones((len(batch.points), levels), bool)
+    return batch._replace(masks=masks, next_masks=masks.copy())
 
 
 @routine
@@ -93,52 +106,70 @@ def _sound(outcome: Any, arrival: np.ndarray, limits: np.ndarray) -> bool:
 
 
 @routine
-def _copy(source: np.ndarray, destination: np.ndarray) -> None:
-    for index in range(len(destination)):
+def same(left: np.ndarray, right: np.ndarray) -> bool:
+    """Whether two points, or two actions, are equal."""
+    equal = True
+    for index in range(len(left)):
+        equal &= left[index] == right[index]
+    return equal
+
+
+@routine
+def copy(source: np.ndarray, destination: np.ndarray) -> None:
+    """Fill the start of `destination`. Assigning a slice takes far longer to compile."""
+    for index in range(len(source)):
         destination[index] = source[index]
 
 
 @inlined
-def turn(decide: Callable, absorb: Callable, state: Any, batch: Batch, orders: int) -> bool:
+def turn(decide: Callable, update: Callable, state: Any, batch: Batch, orders: int) -> bool:
     """Learn from each stream's step and move on to its arrival, then choose its next action.
 
     If any number is impossible, return False with nothing changed.
     """
-    points, choices, arrivals, outcomes, limits = batch
+    points, arrivals, outcomes, limits = batch.points, batch.arrivals, batch.outcomes, batch.limits
     for stream in range(len(points)):
-        stepped = orders & ABSORB and outcomes[stream]["real"]
+        stepped = orders & UPDATE and outcomes[stream]["real"]
         if not readable(points[stream], limits) or (
             stepped and not _sound(outcomes[stream], arrivals[stream], limits)
         ):
             return False
     for stream in range(len(points)):
-        if orders & ABSORB and outcomes[stream]["real"]:
-            absorb(state, stream, points[stream], choices[stream], arrivals[stream], outcomes[stream])
-            _copy(arrivals[stream], points[stream])
+        if orders & UPDATE and outcomes[stream]["real"]:
+            update(state, batch, stream)
+            copy(arrivals[stream], points[stream])
+            copy(batch.next_masks[stream], batch.masks[stream])
         if orders & DECIDE:
-            decide(state, stream, points[stream], choices[stream], orders & ADVISED != 0)
+            decide(state, batch, stream)
     return True
 
 
 @inlined
-def choose(greedy: Callable, data: Any, points: np.ndarray, choices: np.ndarray, limits: np.ndarray) -> float:
-    """Fill `choices` for points laid end to end. Return the last one's value, or NaN for a bad point."""
+def choose(
+    greedy: Callable,
+    data: Any,
+    points: np.ndarray,
+    masks: np.ndarray,
+    actions: np.ndarray,
+    limits: np.ndarray,
+) -> float:
+    """Fill `actions` for points and masks laid end to end. Return the last value, or NaN for a bad point."""
     sensors = limits.shape[1]
     count = len(points) // sensors
-    heads = len(choices) // count
+    levels, size = len(masks) // count, len(actions) // count
     value = math.nan
     for row in range(count):
-        point = points[row * sensors : (row + 1) * sensors]
+        point, mask = points[row * sensors : (row + 1) * sensors], masks[row * levels : (row + 1) * levels]
         if not readable(point, limits):
             return math.nan
-        value = greedy(data, point, choices[row * heads : (row + 1) * heads])
+        value = greedy(data, point, mask, actions[row * size : (row + 1) * size])
     return value
 
 
 @routine
 def _read(world: World, point: np.ndarray) -> None:
     if world.observe == NO_FUNCTION:
-        _copy(world.state, point)
+        copy(world.state, point)
     else:
         call_observe(world.observe, world.state, point)
 
@@ -150,17 +181,16 @@ def begin_episode(world: World) -> bool:
     call_reset(world.reset, world.state, world.rng)
     _read(world, point)
     begin_span(world.episode[0])
-    world.episode[0]["ended"] = False
+    world.episode[0]["ended"] = world.episode[0]["terminated"] = False
     return readable(point, world.batch.limits)
 
 
 def _apply_number(world: Any, action: Any) -> Any:
-    return call_step(world.step, world.state, int(world.levels[0]) + world.batch.choices[0, 0], world.rng)
+    return call_step(world.step, world.state, int(world.batch.actions[0, 0]), world.rng)
 
 
 def _apply_array(world: Any, action: Any) -> Any:
-    for head in range(len(action)):
-        action[head] = world.levels[world.batch.choices[0, head]]
+    copy(world.batch.actions[0], action)
     return call_step(world.step, world.state, action, world.rng)
 
 
@@ -175,7 +205,7 @@ overload(_apply, jit_options={"_nrt": False, "forceinline": True, "no_cfunc_wrap
 
 @routine
 def _step(world: World) -> bool:
-    """Step a simulator with the batch's choice, and return whether what came back is sound."""
+    """Step a simulator with the batch's action, and return whether what came back is sound."""
     reward, terminated, duration = _apply(world, world.action)
     outcome, arrival = world.batch.outcomes[0], world.batch.arrivals[0]
     _read(world, arrival)
@@ -186,27 +216,29 @@ def _step(world: World) -> bool:
 
 
 @inlined
-def practise(
-    decide: Callable, absorb: Callable, state: Any, world: World, steps: int, returns: np.ndarray
+def train(
+    decide: Callable, update: Callable, state: Any, world: World, steps: int, returns: np.ndarray
 ) -> tuple[int, int, bool]:
     """Learn on a simulator until `steps` are taken or `returns` is full of finished episodes.
 
     Return the steps taken, the episodes finished, and whether all numbers were sound.
     """
     batch, episode = world.batch, world.episode[0]
-    point, choice, arrival, outcome = batch.points[0], batch.choices[0], batch.arrivals[0], batch.outcomes[0]
+    point, arrival, outcome = batch.points[0], batch.arrivals[0], batch.outcomes[0]
+    # Once it knows these, the compiler drops every test of a mask, and every loop over heads.
+    assert batch.masks.shape[1] == 0 and batch.next_masks.shape[1] == 0
     if world.action is None:
-        assert len(choice) == 1  # Once it knows this, the compiler drops every loop over heads.
+        assert batch.actions.shape[1] == 1
     taken = finished = 0
     while taken < steps and finished < len(returns):
         if episode["ended"] and not begin_episode(world):
             return taken, finished, False
-        decide(state, 0, point, choice, False)
+        decide(state, batch, 0)
         taken += 1
         if not _step(world):
             return taken, finished, False
-        absorb(state, 0, point, choice, arrival, outcome)
-        _copy(arrival, point)
+        update(state, batch, 0)
+        copy(arrival, point)
         episode["steps"] += 1
         episode["payment"] += outcome["reward"]
         if outcome["terminated"] or outcome["truncated"]:
@@ -217,18 +249,20 @@ def practise(
 
 
 @inlined
-def play(greedy: Callable, data: Any, world: World, steps: int, time_constant: float) -> Played:
-    """Follow a policy for `steps` more at most. Return whether all was sound, and the episode so far."""
-    batch, episode, sound = world.batch, world.episode[0], True
-    point, outcome = batch.points[0], batch.outcomes[0]
+def play(greedy: Callable, data: Any, world: World, steps: int, time_constant: float) -> bool:
+    """Follow a policy for `steps` more at most, adding to `world.episode`. Return whether all was sound."""
+    batch, episode, travel = world.batch, world.episode[0], world.travel
+    point, action, outcome = batch.points[0], batch.actions[0], batch.outcomes[0]
     for _ in range(steps):
-        greedy(data, point, batch.choices[0])
-        sound = _step(world)
-        if not sound:
-            break
-        _copy(batch.arrivals[0], point)
+        greedy(data, point, batch.masks[0], action)
+        for index in range(len(action)):
+            moved = travel[1, index] + abs(action[index] - travel[0, index])
+            travel[0, index], travel[1, index] = action[index], moved if episode["steps"] else 0.0
+        if not _step(world):
+            return False
+        copy(batch.arrivals[0], point)
         extend_span(episode, outcome["reward"], outcome["duration"], time_constant)
         if outcome["terminated"] or outcome["truncated"]:
-            episode["ended"] = True
+            episode["ended"], episode["terminated"] = True, outcome["terminated"]
             break
-    return sound, episode["payment"], episode["reward"], episode["steps"], episode["ended"]
+    return True

@@ -6,12 +6,13 @@ from gymnasium import spaces
 
 from dynamatch import storage
 from dynamatch.errors import InputError, finite_number, positive_number, whole_number
-from dynamatch.learning.actions import Actions
+from dynamatch.learning.actions import Levels
 from dynamatch.learning.grid.core import GridCore
-from dynamatch.learning.grid.files import MAX_COUNT, read_grid
+from dynamatch.learning.grid.files import read_grid
 from dynamatch.learning.grid.layout import corners, lay_out
 from dynamatch.learning.grid.method import HORIZON
 from dynamatch.learning.learner import Learner
+from dynamatch.learning.schema import MAX_COUNT
 from dynamatch.learning.sensors import MAX_MAGNITUDE, Sensors
 from dynamatch.randomness import random_state
 
@@ -67,7 +68,7 @@ class GridAgent(Learner):
             "max_hold": whole_number("max_hold", max_hold, most=MAX_COUNT),
         }
         grid = lay_out(sensors, divisions, bounds)
-        core = GridCore(sensors, Actions(action_space, levels), grid, random_state(seed))
+        core = GridCore(sensors, Levels(action_space, levels), grid, random_state(seed))
         for name, value in settings.items():
             core.status[name] = value
         super().__init__(core)
@@ -83,11 +84,8 @@ class GridAgent(Learner):
         )
         self.core.refine(box.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), bool(inherit))
         if not inherit:
-            self.best = None
-
-    def _fields(self) -> dict[str, Any]:
-        return {}
+            self.supervisor.keep(None)
 
     @classmethod
-    def _blank_core(cls, sensors: Sensors, actions: Actions, saved: storage.Saved) -> GridCore:
+    def _blank_core(cls, sensors: Sensors, actions: Any, saved: storage.Saved) -> GridCore:
         return GridCore(sensors, actions, read_grid(saved, "latest", sensors.size), random_state(0))

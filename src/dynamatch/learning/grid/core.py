@@ -1,13 +1,17 @@
 """The table's state, as the drivers and saved files see it."""
 
+from typing import Any
+
 import numpy as np
 
+from dynamatch.description import Description
 from dynamatch.errors import InputError
-from dynamatch.learning.actions import Actions
+from dynamatch.learning.actions import NO_MASK, Levels
 from dynamatch.learning.core import Core
-from dynamatch.learning.grid import files, kernels
+from dynamatch.learning.grid import description, files, kernels
 from dynamatch.learning.grid.cells import MAX_REFINEMENTS, Grid, possible_cells, refined
 from dynamatch.learning.grid.method import STATUS, STREAM, State, release
+from dynamatch.learning.grid.policy import GridPolicy
 from dynamatch.learning.grid.table import Table, contents, new_table
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
@@ -19,14 +23,17 @@ MAX_TABLE_BYTES = MAX_BYTES // 4  # A file holds two tables: the latest and the 
 class GridCore(Core):
     """Values for the visited cells of a grid."""
 
+    name = "grid"
     state: State
+    actions: Levels
+    latest: GridPolicy
 
-    def __init__(self, sensors: Sensors, actions: Actions, grid: Grid, random: np.ndarray) -> None:
-        table = new_table(grid, actions.heads, np.zeros(0, np.uint64), np.zeros((0, len(actions.levels))))
+    def __init__(self, sensors: Sensors, actions: Levels, grid: Grid, random: np.ndarray) -> None:
+        table = new_table(grid, actions, np.zeros(0, np.uint64), np.zeros((0, len(actions.levels))))
         state = State(table, np.zeros(1, STATUS), *_new_streams(1, actions), random)
         super().__init__(sensors, actions, kernels, state)
         self.status = state.status[0]
-        self._latest = Policy(sensors, actions, kernels, table)
+        self.latest = GridPolicy(sensors, actions, table)
         self._possible = possible_cells(grid)
         self._most_cells = MAX_TABLE_BYTES // (8 * (1 + len(actions.levels)))
 
@@ -45,7 +52,7 @@ class GridCore(Core):
         needed = min(cells + 2 * steps, self._possible)  # A step can both start and end in a new cell.
         if needed >= len(table.keys):
             capacity = min(needed + cells + steps, self._possible)
-            self._use(new_table(table.grid, table.heads, *contents(table), room=capacity - cells))
+            self._use(new_table(table.grid, self.actions, *contents(table), room=capacity - cells))
 
     def arrange(self, streams: int, effort: float) -> None:
         if streams != len(self.state.streams):
@@ -65,36 +72,42 @@ class GridCore(Core):
     def time_constant(self) -> float:
         return float(self.status["time_constant"])
 
-    def policy(self, frozen: bool) -> Policy:
-        if not frozen:
-            return self._latest
-        table = self.state.table
-        return self._latest.with_data(new_table(table.grid, table.heads, *contents(table)))
+    def visited(self) -> np.ndarray:
+        """A table stores no points, so these are the middles of its cells."""
+        cells = self.latest.known_cells()
+        return (cells.low + cells.high) / 2
 
-    def arrays(self, best: Policy | None) -> dict[str, np.ndarray]:
+    def freeze(self) -> Policy:
+        table = self.state.table
+        return self.latest.with_data(new_table(table.grid, self.actions, *contents(table)))
+
+    def describe(self, policy: Policy, subject: str | None, summary: list[str]) -> Description:
+        return description.describe(policy, subject, summary)
+
+    def contents(self, best: Policy | None) -> dict[str, Any]:
         state = self.state
         if len(state.streams) > 1:  # The streams of a vector env end with its run.
             records, choices = _new_streams(1, self.actions)
             state = state._replace(streams=records, choices=choices)
-        return files.state_arrays(state) | (files.table_arrays("best", best.data) if best else {})
+        return files.state_contents(state) | (files.table_arrays("best", best.data) if best else {})
 
-    def restore(self, saved: Saved) -> Policy | None:
-        self._use(files.read_table(saved, "latest", self.state.table))
-        files.restore_progress(saved, self.state)
-        if "best_keys" not in saved.arrays:
+    def restore(self, saved: Saved, with_best: bool) -> Policy | None:
+        self._use(files.read_table(saved, "latest", self.sensors.size, self.actions))
+        files.restore_progress(saved, self.state, self.actions)
+        if not with_best:
             return None
-        return self._latest.with_data(files.read_table(saved, "best", self.state.table))
+        return self.latest.with_data(files.read_table(saved, "best", self.sensors.size, self.actions))
 
     def _use(self, table: Table) -> None:
         if table.grid is not self.state.table.grid:
             self._possible = table.size.item() + possible_cells(table.grid)
         self.state = self.state._replace(table=table)
-        self._latest.data = table
+        self.latest.data = table
 
     def _release(self) -> None:
         for stream in range(len(self.state.streams)):
-            release(self.state, stream)
+            release(self.state, stream, NO_MASK)
 
 
-def _new_streams(count: int, actions: Actions) -> tuple[np.ndarray, np.ndarray]:
-    return np.zeros(count, STREAM), np.zeros((count, 2, actions.size), np.uint16)
+def _new_streams(count: int, actions: Levels) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(count, STREAM), np.tile(actions.heads[:-1].astype(np.uint16), (count, 2, 1))

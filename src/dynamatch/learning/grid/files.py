@@ -1,21 +1,30 @@
 """The table in a saved file. Every number that a kernel uses as an index is checked on the way in."""
 
+from typing import Any
+
 import numpy as np
 
+from dynamatch.learning import schema
+from dynamatch.learning.actions import Levels
+from dynamatch.learning.discounting import SPAN_SCHEMA
 from dynamatch.learning.grid.cells import AXIS, MAX_DIVISIONS, MAX_REFINEMENTS, Grid
-from dynamatch.learning.grid.method import State
+from dynamatch.learning.grid.method import APPLIED, PROPOSED, State
 from dynamatch.learning.grid.table import BLANK, Table, contents, new_table
+from dynamatch.learning.schema import Column, count
 from dynamatch.storage import Saved, require
 
-MAX_COUNT = 2**53
-_LIMITS = {
-    "steps": (0, MAX_COUNT),
-    "time_constant": (5e-324, np.finfo(np.float64).max),
-    "discount": (0, 1),
-    "learning_rate": (0, 1),
-    "exploration": (0, 1),
-    "max_hold": (1, MAX_COUNT),
+_STATUS = {
+    "steps": count("steps"),
+    "time_constant": Column("time_constant", 5e-324, float(np.finfo(np.float64).max)),
+    "derives_time_constant": Column("derived"),
+    "fixes_discount": Column("fixed"),
+    "discount": Column("discount", 0, 1),
+    "learning_rate": Column("learning_rate", 0, 1),
+    "exploration": Column("exploration", 0, 1),
+    "max_hold": count("max_hold", 1),
 }
+_STREAM = SPAN_SCHEMA | {"key": Column("key"), "row": count("row")}
+_AXES = {"axis_lows": Column("low"), "axis_scales": Column("scale"), "axis_tops": Column("top")}
 
 
 def table_arrays(name: str, table: Table) -> dict[str, np.ndarray]:
@@ -25,14 +34,23 @@ def table_arrays(name: str, table: Table) -> dict[str, np.ndarray]:
     return {f"{name}_{part}": array for part, array in parts.items()}
 
 
-def state_arrays(state: State) -> dict[str, np.ndarray]:
+def state_contents(state: State) -> dict[str, Any]:
     """All that is needed to carry on exactly."""
-    return {"axes": state.table.grid.axes, **table_arrays("latest", state.table), **_progress(state)}
+    return {
+        "method": schema.write_record(state.status, _STATUS),
+        "stream": schema.write_record(state.streams, _STREAM),
+        "stream_applied": state.table.levels[state.choices[0, APPLIED]],
+        "stream_proposed": state.table.levels[state.choices[0, PROPOSED]],
+        "random": state.random,
+        **schema.write_columns(state.table.grid.axes, _AXES),
+        **table_arrays("latest", state.table),
+    }
 
 
 def read_grid(saved: Saved, name: str, sensors: int) -> Grid:
     """The grid of the table that `table_arrays` gave."""
-    axes = saved.array("axes", AXIS, (sensors,))
+    axes = np.zeros(sensors, AXIS)
+    schema.read_columns(saved, axes, _AXES)
     regions = saved.array(f"{name}_regions", np.float64, (None, 2, sensors))
     require(np.isfinite(axes["low"]).all() and np.isfinite(axes["scale"]).all(), "its grid is not finite")
     sound = (axes["scale"] > 0) & (axes["top"] > 0) & (axes["top"] < MAX_DIVISIONS)
@@ -42,28 +60,23 @@ def read_grid(saved: Saved, name: str, sensors: int) -> Grid:
     return Grid(axes, regions, saved.array(f"{name}_inherits", np.bool_, (len(regions),)))
 
 
-def read_table(saved: Saved, name: str, like: Table) -> Table:
+def read_table(saved: Saved, name: str, sensors: int, actions: Levels) -> Table:
     """The table that `table_arrays` gave."""
     keys = saved.array(f"{name}_keys", np.uint64, (None,))
-    values = saved.array(f"{name}_values", np.float64, (len(keys), like.values.shape[1]))
+    values = saved.array(f"{name}_values", np.float64, (len(keys), len(actions.levels)))
     require(np.isfinite(values).all(), f"{name}_values is not finite")
     require(np.diff(np.sort(keys)).all(), f"{name}_keys names a cell twice")
-    return new_table(read_grid(saved, name, len(like.grid.axes)), like.heads, keys, values)
+    return new_table(read_grid(saved, name, sensors), actions, keys, values)
 
 
-def restore_progress(saved: Saved, state: State) -> None:
+def restore_progress(saved: Saved, state: State, actions: Levels) -> None:
     """Fill in a state whose table has been read."""
-    for name, view in _progress(state).items():
-        view[:] = saved.array(name, view.dtype, view.shape)
-    status, span, table = state.status[0], state.streams[0], state.table
-    for name, (least, greatest) in _LIMITS.items():
-        require(least <= status[name] <= greatest, f"its {name} is {status[name]}, which is impossible")
-    require((state.choices < table.heads[-1]).all(), "it holds an unknown action")
-    require(span["row"] < table.size[0], "it is in an unknown cell")
-    longest = 0 if span["row"] == BLANK else status["max_hold"]
-    require(0 <= span["steps"] <= longest, "it is holding an action for too long")
-    require(np.isfinite(span.tolist()).all(), "the action that it holds has earned no finite reward")
-
-
-def _progress(state: State) -> dict[str, np.ndarray]:
-    return {"status": state.status, "stream": state.streams, "choices": state.choices, "random": state.random}
+    schema.read_record(saved.fields["method"], state.status, _STATUS)
+    schema.read_record(saved.fields["stream"], state.streams, _STREAM)
+    for role, name in (APPLIED, "stream_applied"), (PROPOSED, "stream_proposed"):
+        state.choices[0, role] = actions.choices(saved.array(name, np.float64, (actions.size,)))
+    state.random[:] = saved.array("random", np.uint64, (1,))
+    span = state.streams[0]
+    require(span["row"] < state.table.size[0], "it is in an unknown cell")
+    longest = 0 if span["row"] == BLANK else state.status[0]["max_hold"]
+    require(span["steps"] <= longest, "it is holding an action for too long")

@@ -1,13 +1,15 @@
 """Q-learning as Kawamura et al. do it: hold an action until the cell changes, then update once."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dynamatch.jit import routine
+from dynamatch.learning.actions import allows, nearest_level
 from dynamatch.learning.discounting import SPAN_FIELDS, backup, begin_span, extend_span
+from dynamatch.learning.drivers.loops import Batch
 from dynamatch.learning.grid.cells import key_of
-from dynamatch.learning.grid.table import BLANK, Table, best_level, find, value_of, visit
+from dynamatch.learning.grid.table import BLANK, FORBIDDEN, Table, best_level, find, value_of, visit
 from dynamatch.randomness import below, uniform
 
 HORIZON = 100  # T in steps, unless it is given.
@@ -41,99 +43,120 @@ class State(NamedTuple):
 
 
 @routine
-def _is_applied(state: State, stream: int, choice: np.ndarray) -> bool:
-    same = True
-    for head in range(len(choice)):
-        same &= state.choices[stream, APPLIED, head] == choice[head]
-    return same
+def _is_held(state: State, stream: int, mask: np.ndarray) -> bool:
+    """An action that someone else chose, such as an interlock's stop, is not held."""
+    held = state.streams[stream]["steps"] > 0
+    for head in range(state.choices.shape[2]):
+        proposed = state.choices[stream, PROPOSED, head]
+        held &= state.choices[stream, APPLIED, head] == proposed and allows(mask, proposed)
+    return held
 
 
 @routine
-def _any_best_level(state: State, row: int, head: int) -> int:
-    """Ties break at random, which is most of the exploring in a table that starts at zero."""
+def _draw_level(state: State, row: int, head: int, mask: np.ndarray, exploring: bool) -> int:
+    """Any allowed level, or any of the best. Ties are most of the exploring in a table of zeros."""
     table = state.table
-    best, highest = best_level(table, row, head)
-    equals = 0
-    for level in range(table.heads[head], table.heads[head + 1]):
-        equals += table.values[row, level] == highest
+    level, highest = best_level(table, row, head, mask)
+    least, equals = -np.inf if exploring else highest, 0
+    for other in range(table.heads[head], table.heads[head + 1]):
+        equals += table.values[row, other] >= least and allows(mask, other)
     if equals > 1:
-        for _ in range(below(state.random, equals)):
-            best += 1
-            while table.values[row, best] != highest:
-                best += 1
-    return best
+        level, skipped = table.heads[head], below(state.random, equals)
+        while skipped > 0 or not (table.values[row, level] >= least and allows(mask, level)):
+            skipped -= table.values[row, level] >= least and allows(mask, level)
+            level = np.uint32(level + 1)
+    return level
 
 
 @routine
-def close_span(state: State, stream: int, heads: int, next_row: int, terminated: bool) -> None:
+def _note_mask(table: Table, row: int, mask: np.ndarray) -> None:
+    """An action that was never tried here keeps its value of zero, which would tempt `act` without a mask."""
+    for level in range(len(mask)):
+        if table.values[row, level] == (FORBIDDEN if mask[level] else 0.0):
+            table.values[row, level] = 0.0 if mask[level] else FORBIDDEN
+
+
+@routine
+def close_span(state: State, stream: int, heads: int, next_value: float, terminated: bool) -> None:
     """The paper's eq. 1, for the action that a stream has been holding."""
     table, status, span = state.table, state.status[0], state.streams[stream]
-    next_value = value_of(table, next_row, heads)
     if status["fixed"]:
         target = backup(span["payment"], status["discount"], terminated, next_value)
     else:
         target = backup(span["reward"], span["discount"], terminated, next_value)
     for head in range(heads):
         row, level = span["row"], state.choices[stream, APPLIED, head]
-        table.values[row, level] += status["learning_rate"] * (target - table.values[row, level])
+        old = table.values[row, level] if table.values[row, level] != FORBIDDEN else 0.0
+        table.values[row, level] = old + status["learning_rate"] * (target - old)
     begin_span(span)
 
 
 @routine
-def release(state: State, stream: int) -> None:
+def release(state: State, stream: int, no_mask: np.ndarray) -> None:
     """Learn from the action that a stream is holding, and forget where it is."""
-    span = state.streams[stream]
+    span, heads = state.streams[stream], state.choices.shape[2]
     if span["steps"] > 0:
-        close_span(state, stream, state.choices.shape[2], span["row"], False)
+        close_span(state, stream, heads, value_of(state.table, span["row"], heads, no_mask), False)
     span["row"] = BLANK
 
 
 @routine
-def catch_up(state: State, stream: int, point: np.ndarray) -> None:
+def catch_up(state: State, batch: Batch, stream: int) -> None:
     """Allow for a jump since a stream's last step, as in a log with gaps or after an evaluation."""
-    if state.streams[stream]["key"] != key_of(state.table.grid, point):
-        release(state, stream)
+    if state.streams[stream]["key"] != key_of(state.table.grid, batch.points[stream]):
+        release(state, stream, batch.masks[stream, :0])
 
 
 @routine
-def decide(state: State, stream: int, point: np.ndarray, choice: np.ndarray, advised: bool) -> None:
-    """Fill `choice` with the action being held, or else choose epsilon-greedily. The stream has caught up."""
+def decide(state: State, batch: Batch, stream: int) -> None:
+    """Go on with the action being held, or else choose epsilon-greedily. The stream has caught up."""
     table, span, proposed = state.table, state.streams[stream], state.choices[stream, PROPOSED]
-    # An action that someone else chose, such as an interlock's stop, is not held.
-    if span["steps"] == 0 or not _is_applied(state, stream, proposed):
-        row = find(table, point) if span["row"] == BLANK else span["row"]
+    mask, action = batch.masks[stream], batch.actions[stream]
+    if not _is_held(state, stream, mask):
+        row = find(table, batch.points[stream]) if span["row"] == BLANK else span["row"]
         exploring = uniform(state.random) < state.status[0]["exploration"]
-        for head in range(len(choice)):
-            first, end = int(table.heads[head]), int(table.heads[head + 1])
-            choice[head] = proposed[head] = (
-                first + below(state.random, end - first) if exploring else _any_best_level(state, row, head)
-            )
-    else:
-        for head in range(len(choice)):
-            choice[head] = proposed[head]
+        for head in range(len(action)):
+            proposed[head] = _draw_level(state, row, head, mask, exploring)
+    for head in range(len(action)):
+        action[head] = table.levels[proposed[head]]
 
 
 @routine
-def absorb(
-    state: State, stream: int, point: np.ndarray, choice: np.ndarray, arrival: np.ndarray, outcome: Any
-) -> None:
+def _level_of(state: State, stream: int, head: int, value: float) -> int:
+    """The level nearest to what was applied, which is usually the one proposed."""
+    table, proposed = state.table, int(state.choices[stream, PROPOSED, head])
+    exact = table.levels[np.uint64(proposed)] == value
+    return proposed if exact else nearest_level(table.levels, table.heads, head, value)
+
+
+@routine
+def update(state: State, batch: Batch, stream: int) -> None:
     """Learn from one step, which need not use the action that was proposed. The stream has caught up."""
-    table, status, span = state.table, state.status[0], state.streams[stream]
+    table, status, span, applied = (
+        state.table,
+        state.status[0],
+        state.streams[stream],
+        state.choices[stream, APPLIED],
+    )
+    action, mask, outcome = batch.actions[stream], batch.masks[stream], batch.outcomes[stream]
     if status["derived"]:
         status["time_constant"], status["derived"] = HORIZON * outcome["duration"], False
     status["steps"] += 1
-    if span["steps"] > 0 and not _is_applied(state, stream, choice):
-        close_span(state, stream, len(choice), span["row"], False)
+    for head in range(len(action)):
+        level = _level_of(state, stream, head, action[head])
+        if span["steps"] > 0 and applied[head] != level:
+            close_span(state, stream, len(action), value_of(table, span["row"], len(action), mask), False)
+        applied[head] = level
     if span["row"] == BLANK:
-        span["key"] = key_of(table.grid, point)
-        span["row"] = visit(table, point, span["key"])
+        span["key"] = key_of(table.grid, batch.points[stream])
+        span["row"] = visit(table, batch.points[stream], span["key"])
         begin_span(span)
-    for head in range(len(choice)):
-        state.choices[stream, APPLIED, head] = choice[head]
+    _note_mask(table, span["row"], mask)
     extend_span(span, outcome["reward"], outcome["duration"], status["time_constant"])
     ended = outcome["terminated"] or outcome["truncated"]
-    key = key_of(table.grid, arrival)
+    key = key_of(table.grid, batch.arrivals[stream])
     if ended or key != span["key"] or span["steps"] >= status["max_hold"]:
-        row = BLANK if outcome["terminated"] else visit(table, arrival, key)
-        close_span(state, stream, len(choice), row, outcome["terminated"])
+        row = BLANK if outcome["terminated"] else visit(table, batch.arrivals[stream], key)
+        next_value = value_of(table, row, len(action), batch.next_masks[stream])
+        close_span(state, stream, len(action), next_value, outcome["terminated"])
         span["key"], span["row"] = key, BLANK if ended else row

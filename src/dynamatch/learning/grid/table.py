@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.jit import kernel, routine
+from dynamatch.learning.actions import Levels, allows
 from dynamatch.learning.grid.cells import Grid, key_at, lineage
 
 BLANK = 0  # The row of zeros that stands for every cell with no values of its own or to inherit.
+FORBIDDEN = -1e30  # The value of an action that a mask has always ruled out in a cell.
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -19,21 +21,23 @@ class Table(NamedTuple):
     """Rows are in the order of their first visits."""
 
     grid: Grid
-    heads: np.ndarray  # See `Actions`. Indices are unsigned, which spares Numba's check for negative ones.
+    heads: np.ndarray  # See `Levels`. Indices are unsigned, which spares Numba's check for negative ones.
+    levels: np.ndarray
     keys: np.ndarray  # (capacity,) uint64
     values: np.ndarray  # (capacity, levels)
     size: np.ndarray  # (1,) int64: the rows in use, with the blank one.
     slots: np.ndarray  # uint32 rows, by open addressing. Its length is a power of two, and most are free.
 
 
-def new_table(grid: Grid, heads: np.ndarray, keys: np.ndarray, values: np.ndarray, room: int = 0) -> Table:
+def new_table(grid: Grid, actions: Levels, keys: np.ndarray, values: np.ndarray, room: int = 0) -> Table:
     """A table with a copy of these cells, and room for more."""
     size = 1 + len(keys)
     table = Table(
         grid,
-        heads.astype(np.uint32),
+        actions.heads.astype(np.uint32),
+        actions.levels,
         np.zeros(size + room, np.uint64),
-        np.zeros((size + room, heads[-1])),
+        np.zeros((size + room, len(actions.levels))),
         np.array([size], np.int64),
         np.zeros(4 << (size + room).bit_length(), np.uint32),
     )
@@ -88,12 +92,12 @@ def visit(table: Table, point: np.ndarray, key: np.uint64) -> int:
 
 
 @routine
-def best_level(table: Table, row: int, head: int) -> tuple[int, float]:
-    """The first of a head's levels with the highest value, and that value."""
+def best_level(table: Table, row: int, head: int, mask: np.ndarray) -> tuple[int, float]:
+    """The first of a head's allowed levels with the highest value, and that value."""
     best = level = table.heads[head]
     highest = -np.inf
     while level < table.heads[head + 1]:
-        value = table.values[row, level]
+        value = table.values[row, level] if allows(mask, level) else -np.inf
         best = level if value > highest else best
         highest = max(highest, value)
         level = np.uint32(level + 1)
@@ -101,18 +105,21 @@ def best_level(table: Table, row: int, head: int) -> tuple[int, float]:
 
 
 @routine
-def value_of(table: Table, row: int, heads: int) -> float:
+def value_of(table: Table, row: int, heads: int, mask: np.ndarray) -> float:
     """max Q. Each head makes its own estimate of the return, so they are averaged."""
     total = 0.0
     for head in range(heads):
-        total += best_level(table, row, head)[1]
+        highest = best_level(table, row, head, mask)[1]
+        if len(mask) > 0 and highest == -np.inf:  # The mask is not known.
+            highest = best_level(table, row, head, mask[:0])[1]
+        total += highest if highest != FORBIDDEN else 0.0
     return total / heads
 
 
 @routine
-def greedy(table: Table, point: np.ndarray, choice: np.ndarray) -> float:
-    """Fill `choice` with the best action, and return its value."""
+def greedy(table: Table, point: np.ndarray, mask: np.ndarray, action: np.ndarray) -> float:
+    """Fill `action` with the best, and return its value."""
     row = find(table, point)
-    for head in range(len(choice)):
-        choice[head] = best_level(table, row, head)[0]
-    return value_of(table, row, len(choice))
+    for head in range(len(action)):
+        action[head] = table.levels[best_level(table, row, head, mask)[0]]
+    return value_of(table, row, len(action), mask)

@@ -114,11 +114,11 @@ def run(setup: Setup, arm: str, seed: int) -> Outcome:
     agent = _new_agent(setup, arm, driver, seed)
     agent.core.arrange(driver.width, driver.effort(None))
     driver.restart(seed)
-    scored = _practise(agent, driver, setup.refine_at)
+    scored = _train(agent, driver, setup.refine_at)
     if isinstance(agent, GridAgent) and arm.startswith("refined"):
         for _ in range(setup.halvings):
             agent.refine(inherit=arm != "refined_from_zero")
-    scored += _practise(agent, driver, setup.trials - setup.refine_at)
+    scored += _train(agent, driver, setup.trials - setup.refine_at)
     return Outcome(np.array(scored, bool), np.array(agent.steps), np.array(agent.cells))
 
 
@@ -139,9 +139,9 @@ def _new_agent(setup: Setup, arm: str, driver: CompiledDriver, seed: int) -> Lea
     )
 
 
-def _practise(agent: Learner, driver: CompiledDriver, trials: int) -> list[float]:
+def _train(agent: Learner, driver: CompiledDriver, trials: int) -> list[float]:
     returns: list[float] = []
     while len(returns) < trials:
         agent.core.reserve(driver.chunk)
-        returns += driver.practise(agent.core, driver.chunk, episodes=trials - len(returns))
+        returns += driver.train(agent.core, driver.chunk, episodes=trials - len(returns))
     return returns

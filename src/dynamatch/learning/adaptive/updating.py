@@ -1,0 +1,48 @@
+"""What the tree learner does with each step: record it, index it, replay, and go on with the survey."""
+
+from dynamatch.jit import inlined, routine
+from dynamatch.learning.actions import nearest_level
+from dynamatch.learning.adaptive.refinement import refine
+from dynamatch.learning.adaptive.replay import relocate, replay
+from dynamatch.learning.adaptive.state import State
+from dynamatch.learning.adaptive.table import is_table, isolate
+from dynamatch.learning.adaptive.values import find
+from dynamatch.learning.drivers.loops import Batch, copy
+from dynamatch.learning.experience.buffer import slot_of
+from dynamatch.learning.experience.holding import probe
+from dynamatch.learning.experience.recording import record
+
+
+@routine
+def _index(state: State, number: int) -> None:
+    """Find a new entry's cells, and round its action to levels."""
+    values, index, slot = state.values, state.index, slot_of(number)
+    entry, point = state.buffer.entries[slot], state.buffer.points[slot, : len(state.anovas)]
+    if number == 0:  # Frames start from the first point, until better is known.
+        for tree in range(len(values.cells)):
+            copy(point, values.table[tree])
+    if is_table(state):
+        isolate(state, point)
+    find(values, point, index.cells[slot])
+    index.nodes[slot], index.fresh[slot] = state.size[0], True
+    if is_table(state) and entry["steps"] > 0:
+        relocate(state, slot_of(entry["previous"]))
+    for head in range(index.choices.shape[1]):
+        level = nearest_level(values.levels, values.heads, head, state.buffer.actions[slot, head])
+        index.choices[slot, head] = level
+        if is_table(state) and entry["steps"] > 0:
+            state.steps[index.cells[slot_of(entry["previous"]), 0], level] += 1.0
+
+
+@inlined
+def update(state: State, batch: Batch, stream: int) -> None:
+    """Learn from one step, which need not use the action that was proposed."""
+    indexed = state.buffer.status[0]["entries"]
+    closed = record(state.buffer, batch, stream)
+    for number in range(indexed, state.buffer.status[0]["entries"]):
+        _index(state, number)
+    if closed:
+        state.values.offset[0] *= probe(state.buffer)
+        replay(state)
+        if not is_table(state):
+            refine(state)

@@ -1,0 +1,48 @@
+"""Saving an agent while it learns."""
+
+import os
+import time
+import warnings
+from contextlib import suppress
+
+from dynamatch.storage import PathLike, Storable
+
+_SECONDS = 5.0
+_COST = 0.05  # The most of a run's time that goes on saving.
+_LAST_WAITS = (
+    0.1,
+    0.4,
+    1.5,
+)  # On Windows, a file cannot be replaced while a scanner or a viewer has it open.
+
+
+class Checkpoints:
+    """One that fails does not end the run."""
+
+    def __init__(self, agent: Storable, path: PathLike) -> None:
+        self._agent, self._path, self._due = agent, path, _SECONDS
+
+    def save_if_due(self, seconds: float) -> None:
+        """Save, if the run has gone on for long enough since the last time."""
+        if seconds >= self._due:
+            start = time.perf_counter()
+            try:
+                self._agent.save(self._path)
+            except OSError as error:
+                warnings.warn(f"a checkpoint failed, and learning goes on: {error}", stacklevel=1)
+            self._due = seconds + max(_SECONDS, (time.perf_counter() - start) / _COST)
+
+    def save_last(self) -> None:
+        """Save, or else put the agent beside its file and raise an error that says so."""
+        for wait in _LAST_WAITS:
+            with suppress(OSError):
+                return self._agent.save(self._path)
+            time.sleep(wait)
+        try:
+            self._agent.save(self._path)
+        except OSError as error:
+            spare = f"{os.fspath(self._path)}.{os.getpid()}.npz"
+            with suppress(OSError):
+                self._agent.save(spare)
+                error.strerror = f"{error.strerror}; the agent is saved to {spare} instead"
+            raise

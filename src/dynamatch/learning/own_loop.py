@@ -1,0 +1,65 @@
+"""`explore` and `observe`: learning in a loop that the user runs."""
+
+from typing import Any
+
+import numpy as np
+
+from dynamatch.learning.drivers.loops import UPDATE
+from dynamatch.learning.drivers.stream import Stream
+from dynamatch.learning.supervisor import Supervisor
+
+
+class OwnLoop:
+    """Pairs each `observe` with the `explore` before it, if there was one."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor, self._core = supervisor, supervisor.core
+        self.stream = Stream(supervisor.core)
+        self.explored = False  # The step in hand was chosen here,
+        self.steered = False  # and the supervisor saw it.
+        self.mask: np.ndarray | None = None
+        self._shown: Any = None  # The latest object that held an observation.
+
+    def explore(self, observation: Any, mask: Any) -> Any:
+        """The action to try."""
+        supervisor, self.explored = self._supervisor, False
+        self.mask = None if mask is None else self._core.actions.mask(mask)
+        self.stream.locate(self._core.sensors.point(observation), self.mask)
+        self.steered = supervisor.best is not None or supervisor.guards
+        action = self.stream.decide(observation, supervisor if self.steered else None)
+        self.explored, self._shown = True, observation
+        return action
+
+    def observe(self, observation: Any, action: Any, following: Any, next_mask: Any, *outcome: Any) -> None:
+        """Learn from a step whose `outcome` is its reward, duration, termination and truncation."""
+        core, stream, supervisor = self._core, self.stream, self._supervisor
+        readings, arrival = core.sensors.point(observation), core.sensors.point(following)
+        vector, mask = core.actions.vector(action), self.mask if self.explored else None
+        if self._was_overwritten(observation, following, readings, arrival):
+            readings = stream.point[: len(readings)].copy()
+        if mask is not None and next_mask is None:
+            next_mask = np.zeros_like(mask)  # Not known until the next `explore`.
+        stream.locate(readings, mask)
+        if not (self.explored and self._is_as_issued(vector)):
+            stream.command[:] = stream.applied[:] = vector
+            stream.demonstrated = False
+        core.reserve(1)
+        reward = stream.update(arrival, next_mask, *outcome, UPDATE)
+        if self.explored and self.steered:
+            supervisor.score(0, reward, not stream.in_episode)
+        if supervisor.best:
+            supervisor.review_age()
+        self.explored, self._shown = False, following
+
+    def _is_as_issued(self, vector: list[float]) -> bool:
+        if not (self.stream.demonstrated or self._core.sensors.remembers):
+            return False  # It makes no difference.
+        return vector == self._core.actions.vector(self._core.actions.action(self.stream.applied))
+
+    def _was_overwritten(
+        self, observation: Any, following: Any, readings: np.ndarray, arrival: np.ndarray
+    ) -> bool:
+        """Whether a driver has refilled the observation's array, so that only our copy is right."""
+        if self.explored:
+            return observation is self._shown or readings.tobytes() == arrival.tobytes()
+        return self.stream.in_episode and observation is following is self._shown
