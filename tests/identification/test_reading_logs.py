@@ -68,6 +68,10 @@ FILES = {
     "day first": (HEADER + rows("{at:%d/%m/%Y %H:%M:%S},{u},{y}"), {}),
     "month first": (HEADER + rows("{at:%m/%d/%y %I:%M:%S %p},{u},{y}"), {}),
     "named months": (HEADER + rows("{at:%d-%b-%y %H:%M:%S}.000,{u},{y}"), {}),
+    "packed digits": (HEADER + rows("{at:%Y%m%d%H%M%S},{u},{y}"), {}),
+    "packed time of day": (HEADER + rows("{at:%H%M%S},{u},{y}"), {}),
+    "dates among spaces": ("time Q T\n" + rows("{at} {u} {y}"), {}),
+    "an hour meter too": ("Run time (min),stamp,Q,T\n" + rows("{minutes},{at},{u},{y}"), {}),
     "time of day": (HEADER + rows("{at:%H:%M:%S},{u},{y}"), {}),
     "a stopwatch": (HEADER + rows("{minutes}:{seconds:02},{u},{y}"), {"period": 5}),
     "historian": (
@@ -76,7 +80,7 @@ FILES = {
                   for k, line in enumerate(line.replace(".", ",") for line in lines(";{u};Good;{y}"))),
         {},
     ),
-    "units in the cells": (HEADER + rows("{t},{u}%,{y} °C"), {}),
+    "units in the cells": (HEADER + rows("{ms}ms,{u},{y} °C"), {}),
     "newest first": ([HEADER, *PLAIN[::-1]], {}),
     "shuffled": ([HEADER, *np.random.default_rng(0).permutation(PLAIN)], {}),
     "every row twice": ([HEADER, *np.repeat(PLAIN, 2)], {}),
@@ -119,6 +123,7 @@ REFUSALS = {
     "text": ("time,Q,T,x\n" + rows("{t},auto,{y},{u}"), {}, "'Q' holds text such as 'auto'"),
     "an empty column": ("time,Q,T,x\n" + rows("{t},,{y},{u}"), {}, "'Q' holds no values"),
     "two plants": ("time,unit,Q,T\n" + rows("{t},a,{u},{y}\n{t},b,1,2"), {}, "each value of 'unit'"),
+    "a time for each signal": ("a,Q,b,T\n" + rows("{at},{u},{at}.5,{y}"), {}, "both hold times"),
     "a frozen clock": (HEADER + rows("7,{u},{y}"), {}, "never changes"),
     "too many columns": (rows("{u}" + ",{y}" * 17), {"inputs": 1, "outputs": range(2, 19)}, "limit is 16"),
 }
@@ -138,6 +143,11 @@ def test_it_says_how_it_read_the_file(read):
         "Read 120 rows: inputs 'Q (%)'; outputs 'T (K)'; disturbances 'air'.",
         "Time is from 't (s)', in s.",
     )
+
+
+@pytest.mark.parametrize("cell", ["1.260,25", "1,260.25", "1\N{NO-BREAK SPACE}260,25", "1'260.25", "1260,25"])
+def test_thousands_that_cannot_be_decimals_are_read(read, cell):
+    assert read("time;Q;T\n" + rows("{t};1;2") + f"600;{cell};2\n").inputs[-1, 0] == 1260.25
 
 
 def test_on_and_off_are_one_and_zero(read):
@@ -168,6 +178,15 @@ def test_uneven_rows_are_resampled(read):
     on_until = times[100]  # The heat that went in is kept, wherever a switch falls in a period.
     assert log.inputs[: int(on_until / log.period) + 2].sum() * log.period == pytest.approx(
         on_until - times[50]
+    )
+
+
+def test_a_slower_stretch_is_not_a_row_of_gaps(read):
+    log = read([HEADER, *PLAIN[:30], *PLAIN[30::10]])
+    assert log.period == 5
+    np.testing.assert_array_equal(log.inputs[:, 0], HEAT[:111])
+    np.testing.assert_array_equal(
+        log.outputs[:, 0], np.where((K < 30) | (K % 10 == 0), TEMPERATURE, np.nan)[:111]
     )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from dynamatch.errors import InputError
-from dynamatch.tables.dates import holds_bare_dates, holds_readings, read_moments
+from dynamatch.tables.cells import common_unit
+from dynamatch.tables.dates import holds_bare_dates, holds_readings, read_moments, unpacked_digits
 from dynamatch.tables.header import label, plain_words
 from dynamatch.tables.table import Table
 from dynamatch.tables.times import FRAMES, UNITS, stated_unit, unit_name, unix_unit
@@ -20,6 +21,7 @@ _SPREADSHEET_DAYS = (36_526, 73_051)  # The years 2000 to 2100.
 _LONGEST_SECONDS_UNSTATED = 100  # A longer step is as likely to be in milliseconds.
 _SAME_STEP = 0.1
 _MOSTLY = 0.9
+_ROWS_COMPARED = 1000
 
 
 def find_time_column(table: Table, names: Sequence[str], taken: Collection[int]) -> int | None:
@@ -40,7 +42,17 @@ def find_time_column(table: Table, names: Sequence[str], taken: Collection[int])
     times = [column for column in readings if not holds_bare_dates(table, column)]
     # A name that can only mean the time is used however it runs, so that its faults are reported.
     plain = [column for column in named if plain_words(names[column]) in ("time", "timestamp", "time stamp")]
-    return next(iter([*stated, *times, *running, *plain, *readings]), None)
+    if rivals := [column for column in times if not table.cells[column].equals(table.cells[times[0]])]:
+        raise InputError(
+            f"{label(names, times[0])} and {label(names, rivals[0])} both hold times. If one of them is "
+            "the time of the whole row, name it with --time. If each signal has times of its own, export "
+            "them at common times"
+        )
+    candidates = [*stated, *times, *running] or plain or readings
+    if len(set(candidates)) < 2:
+        return next(iter(candidates), None)
+    first_rows = table.cells.head(_ROWS_COMPARED)  # An hour meter is a time too, but a coarse one.
+    return max(candidates, key=lambda column: first_rows[column].nunique())
 
 
 def period_in_file(table: Table, names: Sequence[str]) -> tuple[float, str] | None:
@@ -48,7 +60,8 @@ def period_in_file(table: Table, names: Sequence[str]) -> tuple[float, str] | No
     for column in range(table.width):
         if _PERIOD_NAME.fullmatch(plain_words(names[column])) and table.cells[column].dtype.kind in "iuf":
             values = table.cells[column].dropna()
-            if values.nunique() == 1 and len(values) < len(table.cells) and 0 < values.iloc[0] < np.inf:
+            set_point = plain_words(names[column]) == "ts" and len(values) == len(table.cells)
+            if values.nunique() == 1 and not set_point and 0 < values.iloc[0] < np.inf:
                 period = float(values.iloc[0]) * (stated_unit(names[column]) or 1.0)
                 return period, f"The rows are {period:g} s apart, as {label(names, column)} says."
     return None
@@ -59,17 +72,22 @@ def read_times(
 ) -> tuple[np.ndarray, str]:
     """Each row's time in seconds, NaN where it has none, and a note."""
     source = f"Time is from {label(names, column)}"
-    if not table.is_numeric(column):
+    in_cells = common_unit(table.first_values(column))
+    if not table.is_numeric(column) and not UNITS.get(in_cells):
         seconds = read_moments(table, column, lambda step: _short_unit(names[column], step, period, unit))
         return seconds, f"{source}, as dates or clock readings."
-    stamps = table.numbers(column)
+    stamps = table.numbers(
+        column, table.text(column).str.removesuffix(in_cells).str.strip() if in_cells else None
+    )
     distinct = np.unique(stamps[~np.isnan(stamps)])
     if len(distinct) < 2:
         raise InputError(
             f"its time, {label(names, column)}, never changes. Name another column with --time, "
             "or go by rows with --time '' and --period"
         )
-    unit = stated_unit(names[column]) if unit is None else unit
+    unit = UNITS.get(in_cells, stated_unit(names[column])) if unit is None else unit
+    if unit is None and (unpacked := unpacked_digits(stamps)) is not None:
+        return unpacked, f"{source}, as the digits of hours, minutes and seconds."
     if unit:
         how = f"in {unit_name(unit)}"
     else:

@@ -1,6 +1,5 @@
 """`dm.read_log`: a plant's log, as people save it."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,14 +11,12 @@ from dynamatch.identification.glitches import fault_codes, glitches
 from dynamatch.identification.log import MAX_COLUMNS, Log
 from dynamatch.identification.log_clock import find_time_column, period_in_file, read_times
 from dynamatch.storage import PathLike
-from dynamatch.tables.cells import TRUTH
+from dynamatch.tables.cells import TRUTH, common_unit
 from dynamatch.tables.header import find_column, find_header, label, listing, matching_columns, name_and_unit
 from dynamatch.tables.table import Table, read_table
 from dynamatch.tables.times import unit_length
 
 Columns = str | int | Iterable[str | int]
-
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d\s.,:/-][^\s]{0,9})")
 
 
 def read_log(
@@ -148,10 +145,8 @@ def _signal(table: Table, column: int, name: str, notes: list[str]) -> np.ndarra
     if wordy.all():
         cells = cells.str.lower().map({word: f"{value:g}" for word, value in TRUTH.items()}).fillna(cells)
         wordy = ~cells.isin(["0", "1"])
-    elif (found := _WITH_UNIT.fullmatch(cells[~wordy].iloc[0])) and cells[~wordy].str.endswith(
-        found[1]
-    ).all():
-        cells = cells.str.removesuffix(found[1]).str.strip()
+    else:
+        cells = cells.str.removesuffix(common_unit(cells[~wordy].tolist())).str.strip()
     if wordy.all() and len(cells):
         raise InputError(
             f"{name} holds text such as {cells[0][:40]!r}, and no numbers. Choose another column"

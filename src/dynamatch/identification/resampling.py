@@ -17,6 +17,7 @@ class _Rules:
     same_period: float = 0.02
     rounding: float = 0.005  # How far a period may be rounded, if the steps scatter that much.
     held_rows: int = 3  # An input is taken to hold through so many missed rows. More are a gap.
+    usual_share: float = 0.9  # A step that this share of them do not exceed is a slower rate, not a gap.
     coarse_clock: float = 0.25  # The share of repeated times from which the clock is slower than the rows.
     short_gap: int = (
         10  # In periods: what a restart of the clock becomes, and a gap that is too long to keep.
@@ -107,7 +108,7 @@ def resample(
         raise InputError(f"its rows are {own:g} s apart, so the period cannot be {period:g} s. Leave it out")
     even = even and (not period or abs(period / own - 1) <= _RULES.same_period)
     period = period or own
-    longest = own if even else max(period, float(np.quantile(steps, 0.9, method="lower")))
+    longest = own if even else max(period, float(np.quantile(steps, _RULES.usual_share, method="lower")))
     gaps = steps > (_RULES.held_rows + 1.5) * longest
     if gaps.any():
         notes.append(f"Gaps in time: {gaps.sum():,}, the longest of {steps.max():g} s.")
@@ -143,12 +144,13 @@ def _own_period(times: np.ndarray) -> tuple[float, bool]:
     close = counts <= _RULES.held_rows + 1
     period = float(steps[close].sum() / counts[close].sum())
     steady = np.mean(np.abs(steps / period - counts)[close] > _RULES.jitter) <= _RULES.odd_steps
-    even = bool(steady and counts.min() >= 1)
+    even = bool(steady and counts.min() >= 1 and close.mean() >= _RULES.usual_share)
     if not even:
         overall = (times[-1] - times[0]) / len(steps)
         off_grid = (times - times[0]) / overall - np.arange(len(times))
         even = bool(np.ptp(off_grid) < 2 * _RULES.wander)
-        period = overall if even else float(np.median(steps))
+        mean = float(steps[steps < 2 * median].mean())  # Steadier than the median, if the steps are alike.
+        period = overall if even else mean if abs(mean / median - 1) < _RULES.jitter else median
     doubt = min(max(single.std(), 1e-7 * period), _RULES.rounding * period)
     roundings = (float(f"{period:.{digits}g}") for digits in range(1, 18))
     return next(each for each in roundings if abs(each - period) <= doubt), even

@@ -1,6 +1,7 @@
 """What one cell holds, and a column of text as numbers."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -16,18 +17,28 @@ _GROUPED = {
 }
 _NUMBER = re.compile(rf"{_SIGN}(?:(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)|nan", re.IGNORECASE)
 _GROUPED_NUMBER = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}(?:(?:,\d{{3}})+\.|(?:\.\d{{3}})+,)\d+")
+_SPACED_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d*)?"
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d\s.,:/-]\S{0,9})")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def is_number(cell: str) -> bool:
     """Whether it is one number, with either decimal mark."""
+    if not cell.isascii():  # Thousands may be parted by a space that does not break.
+        cell = cell.replace("\N{NO-BREAK SPACE}", "").replace("\N{NARROW NO-BREAK SPACE}", "")
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell) or _GROUPED_NUMBER.fullmatch(cell))
 
 
 def is_word(cell: str) -> bool:
     """Whether it is neither a number nor a way to say "no value"."""
     return not is_number(cell) and cell.lower() not in MISSING
+
+
+def common_unit(cells: Sequence[str]) -> str:
+    """The unit that follows the number in every cell, as in "20.5 °C", if there is one."""
+    found = _WITH_UNIT.fullmatch(cells[0][:100]) if len(cells) else None
+    return found[1] if found and all(cell.endswith(found[1]) for cell in cells) else ""
 
 
 def decimal_mark(rows: list[list[str]]) -> str:
@@ -44,6 +55,9 @@ def decimal_mark(rows: list[list[str]]) -> str:
 def parse_numbers(text: pd.Series, decimal: str) -> pd.Series:
     """NaN where a cell is no number, or where 1,234 could mean two things. `decimal` is the file's mark."""
     text = text.str.replace("\N{MINUS SIGN}", "-")
+    spaced = text.str.fullmatch(_SPACED_THOUSANDS, na=False)
+    if spaced.any():
+        text = text.mask(spaced, text.str.replace("[ ']", "", regex=True))
     other = _OTHER_MARK[decimal]
     with_other = text.str.contains(other, regex=False, na=False)
     if with_other.any():

@@ -17,7 +17,7 @@ _READING = re.compile(
     r"(?:(?P<first>\d{1,5}):(?P<second>[0-5]?\d(?:[.,]\d+)?)(?::(?P<third>[0-6]?\d(?:[.,]\d+)?))?"
     r"(?::(?P<part>\d{2,3}))? ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Za-z]{0,5}(?:[-+][\d:]{2,5})?))?$"
 )
-_DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
+_DATE_ORDERS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
 _DATE_ORDERS += tuple(
     order.replace("%b", month)
     for order in ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
@@ -69,10 +69,41 @@ def read_moments(
         raise InputError("its times are in several zones. Export them in UTC, or as ISO 8601 with offsets")
     clock = _seconds_of_day(fields, short_unit, fps)
     seconds = np.append(clock + _days(fields["date"]) * _DAY if dated.any() else clock, np.nan)[codes]
-    if not dated.any() and clock.max() < _DAY:  # A time of day starts again at midnight.
-        known = ~np.isnan(seconds)
-        seconds[known] = np.unwrap(seconds[known], period=_DAY)
+    if not dated.any() and clock.max() < _DAY:
+        seconds = _across_midnight(seconds)
     return seconds - np.nanmin(seconds)
+
+
+def unpacked_digits(stamps: np.ndarray) -> np.ndarray | None:
+    """Seconds since the earliest, if numbers such as 235959 or 20240531235959 are a clock's digits."""
+    distinct = np.unique(stamps[~np.isnan(stamps)])
+    if distinct[0] < 0 or np.any(distinct % 100 >= 60) or np.any(distinct % 1e4 >= 6000):
+        return None
+    dates, times = np.divmod(stamps, 1e6)
+    seconds = times // 1e4 * 3600 + times // 100 % 100 * 60 + times % 100
+    if distinct[0] > 19e12 and distinct[-1] < 21e12:
+        seconds += _days(pd.Series(dates).map("{:.0f}".format, na_action="ignore")) * _DAY
+    elif distinct[-1] < 24e4 and _skips_to_the_minute(distinct):
+        seconds = _across_midnight(seconds)
+    else:
+        return None
+    return seconds - np.nanmin(seconds)
+
+
+def _skips_to_the_minute(distinct: np.ndarray) -> bool:
+    """Whether each step into a new hundred is 40 longer than the others, as from 12:00:59 to 12:01:00."""
+    steps, hundreds = np.diff(distinct), np.diff(distinct // 100)
+    within, across = steps[hundreds == 0], steps[hundreds == 1]
+    return bool(len(within) and len(across) and abs(np.median(across) - 40 - np.median(within)) < 1)
+
+
+def _across_midnight(seconds: np.ndarray) -> np.ndarray:
+    """Times of day, oldest or newest first, counting on where they start again."""
+    known = ~np.isnan(seconds)
+    steps = np.diff(seconds[known], prepend=seconds[known][:1])
+    direction = 1 if np.sign(steps).sum() >= 0 else -1
+    seconds[known] += direction * _DAY * np.cumsum(direction * steps < -_DAY / 2)
+    return seconds
 
 
 def _seconds_of_day(

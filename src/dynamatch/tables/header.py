@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from dynamatch.errors import InputError
 from dynamatch.tables.cells import is_word
+from dynamatch.tables.dates import holds_bare_dates
 from dynamatch.tables.dialect import Row
 from dynamatch.tables.table import Table
 from dynamatch.tables.times import UNITS
 
 _LONGEST_SHOWN = 300
+_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")  # Those of East Asian keyboards.
 _UNIT_AT_END = re.compile(r"(.+?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
 
 
@@ -29,6 +31,9 @@ def find_header(table: Table, is_wanted: Callable[[Row], object]) -> Header:
     rows = [_rejoined(row, columns, is_wanted) for row in table.headings]
     if table.delimiter != " ":  # With spaces, surplus words could belong to any column.
         rows = [row[:columns] for row in rows]
+    elif rows and len(rows[-1]) == width - 1:  # The space in a date and time parts them, under one name.
+        date = next((each for each in range(width) if holds_bare_dates(table, each)), None)
+        rows[-1] = rows[-1] if date is None else [*rows[-1][:date], "", *rows[-1][date:]]
     fitting = [index for index, row in enumerate(rows) if width <= len(row) <= columns]
     wanted = [index for index in fitting if is_wanted(rows[index])]
     if not wanted and rows and len(rows[-1]) < width and is_wanted(rows[-1]):
@@ -46,7 +51,10 @@ def find_header(table: Table, is_wanted: Callable[[Row], object]) -> Header:
         if below[0] and not any(below[1:]) and plain_words(below[0]) not in UNITS.keys() - {"frame"}:
             names[0] = below[0]  # pandas names its index in a row of its own.
         else:
-            names = [f"{name} ({unit})" if unit else name for name, unit in zip(names, below, strict=True)]
+            names = [
+                f"{name} ({unit})" if unit and not name_and_unit(name)[1] else name
+                for name, unit in zip(names, below, strict=True)
+            ]
     return Header(names, above)
 
 
@@ -59,7 +67,7 @@ def plain_words(name: str) -> str:
 
 def name_and_unit(name: str) -> tuple[str, str]:
     """The two parts of a name such as "Heater 1 (%)" or "Heater 1 [%]"."""
-    found = _UNIT_AT_END.fullmatch(name) if len(name) <= _LONGEST_SHOWN else None
+    found = _UNIT_AT_END.fullmatch(name.translate(_BRACKETS)) if len(name) <= _LONGEST_SHOWN else None
     return (found[1], (found[2] or found[3] or "").strip()) if found else (name, "")
 
 

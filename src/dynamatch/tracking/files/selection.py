@@ -32,38 +32,50 @@ def select_track(table: Table, layout: Layout, wanted: object, stamps: np.ndarra
     codes, ids = _ids(table, layout.tracks[parts[0]].get("id"))
     if len(ids) < 2 and stamps is not None:
         codes, ids = _blocks(table, stamps) or (codes, ids)
-    text = None if wanted is None else str(wanted)
     usual = 0 if len(parts) == 1 else parts.index(layout.usual) if layout.usual in parts else None
-    chosen_id, chosen_part = _match(text, ids), usual
+    text = None if wanted is None else str(wanted)
+    chosen_id, chosen_part = _choose(text, ids, parts, usual)
+    if chosen_id is None or chosen_part is None:
+        raise InputError(_how_to_choose(text, codes, ids, parts, usual))
+    several, part = len(ids) > 1, parts[chosen_part]
+    names = [ids[chosen_id]] if several else []
+    names += [part] if len(parts) > 1 and chosen_part != usual else []
+    return Selection(
+        name="/".join(names),
+        roles=layout.tracks[part],
+        rows=np.flatnonzero(codes == chosen_id) if several else np.arange(len(codes)),
+        unclaimed=int(np.count_nonzero(codes < 0)) if several else 0,
+        others=[each for each in parts if each != part] if chosen_part == usual else [],
+    )
+
+
+def _choose(
+    text: str | None, ids: Sequence[str], parts: Sequence[str], usual: int | None
+) -> tuple[int | None, int | None]:
+    """The id and the part that `text` names. It may leave out one that goes without saying."""
+    only = 0 if len(ids) < 2 else None
+    if text is None:
+        return only, usual
+    readings = [(only, _match(text, parts)), (_match(text, ids), usual)]
+    slashes = (index for index, letter in enumerate(text) if letter == "/")
+    readings += [(_match(text[:slash], ids), _match(text[slash + 1 :], parts)) for slash in slashes]
+    return next((each for each in readings if None not in each), (None, None))
+
+
+def _how_to_choose(
+    text: str | None, codes: np.ndarray, ids: Sequence[str], parts: Sequence[str], usual: int | None
+) -> str:
+    if len(ids) < 2 and len(parts) < 2:
+        return f"it holds one track, which is not called {text!r}. Leave out --id"
     if len(ids) < 2:
-        if usual is None or (text is not None and chosen_id is None):
-            chosen_part = _match(text, parts)
-        if len(parts) == 1 and chosen_part is None:
-            raise InputError(f"it holds one track, which is not called {text!r}. Leave out --id")
-        if chosen_part is None and text and "/" in text and _match(text.rpartition("/")[0], ids) == 0:
-            chosen_part = _match(text.rpartition("/")[2], parts)
-        chosen_id, choices, example = 0, f"{len(parts)} tracks: {listing(parts, most=60)}", parts[0]
+        choices, example = f"{len(parts)} tracks: {listing(parts, most=60)}", parts[0]
     else:
         choices, example = _census(codes, ids), ids[np.bincount(codes[codes >= 0]).argmax()]
         if usual is None:
-            choices, example = (
-                f"each of the parts {listing(parts)} for each of {choices}",
-                f"{example}/{parts[0]}",
-            )
-        for slash in (index for index, letter in enumerate(text or "") if letter == "/"):
-            if text and (chosen_id is None or chosen_part is None):
-                chosen_id, chosen_part = _match(text[:slash], ids), _match(text[slash + 1 :], parts)
-    if chosen_id is None or chosen_part is None:
-        fault = "" if text is None else f"has no track {text!r}. It "
-        raise InputError(
-            f"it {fault}holds {choices}. Choose one with --id, as in --id {shortened(example)!r}"
-        )
-    names = [ids[chosen_id]] if len(ids) > 1 else []
-    names += [parts[chosen_part]] if len(parts) > 1 and (text or chosen_part != usual) else []
-    rows = np.flatnonzero(codes == chosen_id) if len(ids) > 1 else np.arange(len(codes))
-    unclaimed = np.count_nonzero(codes < 0) if len(ids) > 1 else 0
-    others = [part for part in parts if part != parts[chosen_part]] if chosen_part == usual else []
-    return Selection("/".join(names), layout.tracks[parts[chosen_part]], rows, unclaimed, others)
+            choices = f"each of the parts {listing(parts)} for each of {choices}"
+            example = f"{example}/{parts[0]}"
+    fault = "" if text is None else f"has no track {text!r}. It "
+    return f"it {fault}holds {choices}. Choose one with --id, as in --id {shortened(example)!r}"
 
 
 def _ids(table: Table, column: int | None) -> tuple[np.ndarray, list[str]]:
