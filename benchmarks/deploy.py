@@ -10,7 +10,6 @@ import numpy as np
 
 import dynamatch as dm
 from benchmarks.deploy_toolchains import build, c_actions, caller, on_cortex_m0
-from dynamatch.deploy.agents import experience
 
 # The teacher's steps, the leaves, and the return to reach.
 TASKS = {
@@ -26,35 +25,35 @@ TIMER = """
 #include <time.h>
 static float points[COUNT][SENSORS], action[64];
 int main(void) {
-    void (*volatile act)(const float *, float *) = run;
+    void (*volatile act)(const float *, const unsigned char *, float *) = run;
     if (fread(points, sizeof points, 1, stdin) != 1) return 1;
     clock_t start = clock();
     for (int pass = 0; pass < 20; ++pass)
-        for (int row = 0; row < COUNT; ++row) act(points[row], action);
+        for (int row = 0; row < COUNT; ++row) act(points[row], 0, action);
     printf("%f", (double)(clock() - start) / CLOCKS_PER_SEC / (20.0 * COUNT) * 1e9);
     return 0;
 }
 """
 
 
-def nanoseconds(controller, header, points):
+def nanoseconds(header, points):
     """CPU time for one call, compiled with -O2."""
     command = ["gcc", "-std=c99", "-O2", f"-DCOUNT={len(points)}", f"-DSENSORS={points.shape[1]}"]
     with tempfile.TemporaryDirectory() as folder:
-        program = build(header, caller(controller) + TIMER, command, Path(folder, "timer"))
+        program = build(header, caller(header) + TIMER, command, Path(folder, "timer"))
         return float(subprocess.check_output(program, input=points.astype(np.float32).tobytes()))
 
 
 def exported(controller, points):
     """A line about a controller's C, at points that the agent visited."""
     header = dm.export(controller, "c")
-    expected = controller.policy.actions.levels[controller.policy.choices(points)].astype(np.float32)
-    differing = (c_actions(controller, header, points) != expected).any(axis=1).sum()
+    expected = controller.policy.actions_at(points)
+    differing = (np.abs(c_actions(controller, header, points) - expected) > 1e-4).any(axis=1).sum()
     shuffled = np.random.default_rng(0).permutation(points)
     return (
-        f"{on_cortex_m0(controller, header)[0]:,} bytes, "
-        f"{nanoseconds(controller, header, points):.0f} ns in order, "
-        f"{nanoseconds(controller, header, shuffled):.0f} ns shuffled, "
+        f"{on_cortex_m0(header).flash:,} bytes, "
+        f"{nanoseconds(header, points):.0f} ns in order, "
+        f"{nanoseconds(header, shuffled):.0f} ns shuffled, "
         f"{differing} of {len(points):,} actions differ"
     )
 
@@ -79,7 +78,7 @@ def run_task(name, seeds, smallest):
         f"{name}: {met} of {len(seeds)} seeds reach {target}. The last seed in C, with flash on a Cortex-M0:"
     )
     print(
-        f"  tree: {exported(small, experience(agent))}\n  agent: {exported(agent, experience(agent))}",
+        f"  tree: {exported(small, agent.core.visited())}\n  agent: {exported(agent, agent.core.visited())}",
         flush=True,
     )
 

@@ -15,6 +15,15 @@ from dynamatch.errors import InputError
 
 
 @dataclass(frozen=True)
+class Memory:
+    """A point is `depth` blocks, newest first. Each is some readings and the action before them."""
+
+    depth: int
+    rest: np.ndarray  # (actions,): the action before an episode.
+    largest_change: np.ndarray  # (actions,): in one step. It may be infinite.
+
+
+@dataclass(frozen=True)
 class Interface:
     """What a policy reads and gives, with examples that its export has to reproduce."""
 
@@ -26,7 +35,8 @@ class Interface:
     is_box: bool  # Other actions are whole numbers, and take a mask.
     levels: Sequence[np.ndarray]  # The values that each number of the action may take. Empty: any in bounds.
     points: np.ndarray  # (examples, inputs): states that the policy has met,
-    actions: np.ndarray  # (examples, actions): and what `act` does there.
+    actions: np.ndarray  # (examples, actions): and what `act` does there, before any limit on its rate.
+    memory: Memory | None = None  # Without one, a point is the readings.
 
 
 @dataclass(frozen=True)
@@ -54,3 +64,10 @@ def checked_names(names: Sequence[str], count: int) -> list[str]:
     if not are_text or not len(set(listed)) == len(listed) == count:
         raise InputError(f"expected {count} different names, one for each sensor, got {names!r}")
     return listed
+
+
+def lagged_names(names: Sequence[str], actions: int, depth: int) -> list[str]:
+    """A name for each number of a point with a `Memory`."""
+    action_names = ["action"] if actions == 1 else [f"action[{index}]" for index in range(actions)]
+    block = [(name, 0) for name in names] + [(name, 1) for name in action_names]
+    return [f"{name}.lag{lag + age}" if lag + age else name for age in range(depth) for name, lag in block]

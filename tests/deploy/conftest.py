@@ -39,7 +39,7 @@ def taught():
         seen = [agent.observation_space.sample() for _ in range(steps + 1)]
         for observation, arrival in itertools.pairwise(seen):
             action = agent.explore(observation)
-            levels = np.array(actions.choice(action))
+            levels = np.array(actions.choices(np.array(actions.vector(action))))
             reward = np.sin(2 * sensors.point(observation).sum() + levels).sum()
             agent.observe(observation, action, reward, arrival, terminated=True)
         return agent, seen

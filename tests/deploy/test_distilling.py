@@ -4,7 +4,6 @@ import pytest
 from gymnasium import spaces
 
 import dynamatch as dm
-from dynamatch.deploy.agents import experience, scorer
 
 
 class Counted(gymnasium.Wrapper):
@@ -90,8 +89,8 @@ def test_an_agent_that_knows_nothing_becomes_one_leaf(line):
 
 
 def test_scores_are_the_agents_own(line_agent):
-    points = experience(line_agent)[:200]
-    scores = scorer(line_agent.policy)(points)
+    points = line_agent.core.visited()[:200]
+    scores = line_agent.policy.scores(points)
     assert scores.argmax(axis=1).tolist() == [line_agent.act(point) for point in points]
 
 
@@ -104,7 +103,8 @@ def test_scores_are_the_agents_own(line_agent):
         ({"terms": 0}, "terms must be"),
         ({"feature_names": ["a", "a"]}, "2 different names"),
         ({"env": "CartPole-v1"}, "does not fit"),
-        ({"agent": print}, "needs an Agent"),
+        ({"agent": 3}, "must be an agent"),
+        ({"agent": print, "env": None}, "pass an env"),
     ],
 )
 def test_bad_arguments_are_named(line, line_agent, options, words):

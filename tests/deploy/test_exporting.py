@@ -13,7 +13,7 @@ import dynamatch as dm
 from benchmarks.deploy_toolchains import build, c_actions, caller, on_cortex_m0
 from dynamatch.deploy.small_tree import SmallTree
 from dynamatch.deploy.tree import Branch, Condition, visits
-from dynamatch.learning.actions import Actions
+from dynamatch.learning.actions import Levels
 from dynamatch.learning.sensors import Sensors
 
 FUSING = ("-O3", "-march=native", "-ffp-contract=fast")
@@ -32,7 +32,7 @@ def needs(program):
 
 def random_tree(seed, leaves=16, sensors=8, action_space=None):
     """Every test has four terms, with all the digits that single precision holds."""
-    rng, actions = np.random.default_rng(seed), Actions(action_space or spaces.Discrete(4, start=-1))
+    rng, actions = np.random.default_rng(seed), Levels(action_space or spaces.Discrete(4, start=-1))
 
     def grow(size):
         if size == 1:
@@ -78,7 +78,7 @@ def case(request, taught):
         small = random_tree(0, 16 if kind == "tree" else 1, action_space=spaces.Box(-0.3, 0.7, (2,)))
         return small, list(on_the_edges(small))
     agent = {
-        "nested": lambda: dm.Agent(NESTED, spaces.Box(-0.3, 0.7, (2, 1))),
+        "nested": lambda: dm.Agent(NESTED, spaces.Box(-0.3, 0.7, (2, 1)), levels=3),
         "table": lambda: dm.Agent(spaces.MultiDiscrete([5, 3]), spaces.MultiDiscrete([2, 3])),
         "grid": lambda: dm.GridAgent(
             PLANE, spaces.Discrete(3, start=5), 5, bounds=(-0.9, 0.9), exploration=0.5
@@ -125,14 +125,14 @@ def test_c_chooses_as_the_original_does_and_as_python_does_on_nan(case):
 @needs("g++")
 def test_c_compiles_as_cpp_when_included_twice(case, tmp_path):
     controller, _ = case
-    program = '#include "policy.h"\n' + caller(controller)
-    assert build(dm.export(controller, "c"), program, ["g++", "-std=c++20", "-c"], tmp_path / "a.o").exists()
+    program = '#include "policy.h"\n' + caller(header := dm.export(controller, "c"))
+    assert build(header, program, ["g++", "-std=c++20", "-c"], tmp_path / "a.o").exists()
 
 
 @needs("arm-none-eabi-gcc")
 def test_c_needs_only_the_compilers_arithmetic_on_a_cortex_m0(case):
     controller, _ = case
-    _, ram, called = on_cortex_m0(controller, dm.export(controller, "c"))
+    _, ram, _, called = on_cortex_m0(dm.export(controller, "c"))
     assert ram == 0
     assert all(re.fullmatch(r"__aeabi_(?!mem)\w+", name) for name in called)
 
@@ -141,7 +141,7 @@ def test_c_needs_only_the_compilers_arithmetic_on_a_cortex_m0(case):
 @pytest.mark.parametrize("optimise", ["-Os", "-O2"])
 def test_sixteen_full_leaves_take_under_a_kilobyte(optimise):
     small = random_tree(1)
-    assert on_cortex_m0(small, dm.export(small, "c"), optimise)[0] < 1000
+    assert on_cortex_m0(dm.export(small, "c"), optimise)[0] < 1000
 
 
 @needs("micropython")
@@ -166,7 +166,7 @@ def test_any_tree_matches_its_python_at_every_threshold(seed, leaves):
 def test_rules_are_in_the_users_names():
     inner = Branch(Condition((1, 0), (-1.0, 0.25), 3.0), (0,), (1,))
     root = Branch(Condition((0,), (1.0,), 0.1), inner, (2,))
-    small = SmallTree(root, Sensors(PLANE), Actions(spaces.Box(-1.5, 1.5, (1,))), ["angle", "speed (m/s)"])
+    small = SmallTree(root, Sensors(PLANE), Levels(spaces.Box(-1.5, 1.5, (1,))), ["angle", "speed (m/s)"])
     assert dm.export(small, "rules").splitlines()[2:] == [
         "if angle > 0.1:",
         "    action = 1.5",
@@ -221,7 +221,7 @@ def test_feature_names_stay_inside_comments():
 
 def test_awkward_keys_are_read_from_a_dict():
     sensors = Sensors(spaces.Dict({name: spaces.Box(-1, 1, (1,)) for name in AWKWARD}))
-    small = SmallTree(Branch(Condition((3,), (1.0,), 0.0), (0,), (1,)), sensors, Actions(spaces.Discrete(2)))
+    small = SmallTree(Branch(Condition((3,), (1.0,), 0.0), (0,), (1,)), sensors, Levels(spaces.Discrete(2)))
     act = python_act(small)
     for sign in (-1, 1):
         assert act(sensors.observation(sign * np.where(np.arange(8) == 3, 1.0, -1.0))) == (sign > 0)

@@ -3,11 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynamatch.deploy.search.arena import Arena
 from dynamatch.deploy.search.conditions import best_threshold, separations
+from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.evolution import evolve
 from dynamatch.deploy.search.fitting import Fitter
+from dynamatch.deploy.search.leaves import LevelCosts
 from dynamatch.deploy.search.tidying import tidied
+from dynamatch.deploy.small_tree import TreePolicy
+from dynamatch.deploy.teacher import Teacher
 from dynamatch.deploy.tree import MAX_DEPTH, Branch, Condition, count_leaves, nodes, visits
 from dynamatch.learning.environments import driving
 
@@ -24,7 +27,8 @@ def levels_of(tree, points):
 
 def fit(points, labels, leaves, terms=4):
     costs = 1.0 - np.eye(labels.max() + 1)[labels]
-    return Fitter(points, costs, np.array([0, costs.shape[1]]), terms, np.random.default_rng(0)).fit(leaves)
+    objective = LevelCosts(points, costs, np.ones(costs.shape, bool), np.array([0, costs.shape[1]]))
+    return Fitter(objective, terms, np.random.default_rng(0)).fit(leaves)
 
 
 def test_a_threshold_never_falls_between_equal_sums():
@@ -79,8 +83,10 @@ def test_tidying_drops_digits_and_tests_that_do_nothing():
 def test_evolution_moves_a_wrong_test_to_the_best_one(line, line_agent):
     start, points = Branch(Condition((0, 1), (1.0, 0.7), -0.1), (0,), (1,)), POINTS[:, :2]
     with driving(line) as driver:
-        arena = Arena(driver, line_agent.policy, 20, np.random.default_rng(0), lambda steps: None)
-        best = arena.race(evolve(start, points, arena, 60_000), 80_000)
+        teacher = Teacher(line_agent)
+        evaluator = Evaluator(driver, teacher, 20, np.random.default_rng(0), lambda: None)
+        evaluator.blank = TreePolicy(start, teacher.sensors, teacher.actions, np.zeros(2))
+        best = evaluator.race(evolve(start, points, evaluator, 60_000), 80_000)
     truth = points @ [1, 2] > 0.5
     assert (levels_of(start, points) == truth).mean() < 0.8
     assert (levels_of(best, points) == truth).mean() > 0.96

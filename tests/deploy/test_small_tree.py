@@ -6,18 +6,16 @@ import dynamatch as dm
 from dynamatch import storage
 from dynamatch.deploy.small_tree import SmallTree
 from dynamatch.deploy.tree import Branch, Condition
-from dynamatch.learning.actions import Actions
-from dynamatch.learning.environments import EnvName
-from dynamatch.learning.evaluation import Evaluation
+from dynamatch.learning.actions import Levels
+from dynamatch.learning.env_names import EnvName
+from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.sensors import Sensors
 
 
 @pytest.fixture
 def small():
     root = Branch(Condition((0,), (1.0,), 0.5), Branch(Condition((1, 0), (1.0, -2.0), 0.0), (0,), (1,)), (2,))
-    return SmallTree(
-        root, Sensors(spaces.Box(-9, 9, (2,))), Actions(spaces.Discrete(3, start=10)), ["a", "b"]
-    )
+    return SmallTree(root, Sensors(spaces.Box(-9, 9, (2,))), Levels(spaces.Discrete(3, start=10)), ["a", "b"])
 
 
 def test_a_test_passes_only_above_its_threshold(small):
@@ -62,7 +60,7 @@ def chain(depth):
         ({"weights": [1e39]}, "a test's number"),
         ({"threshold": float("nan")}, "a test's number"),
         ({"above": {"choice": [3]}}, "a leaf's action"),
-        ({"above": {"choice": [0, 0]}}, "damaged"),
+        ({"above": {"choice": [0, 0]}}, "a leaf is malformed"),
         ({"above": chain(16)}, "16 tests deep"),
     ],
 )

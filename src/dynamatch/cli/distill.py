@@ -8,14 +8,14 @@ import click
 from dynamatch.cli.console import (
     Count,
     OutputFile,
-    announce_compiling,
-    check_distinct,
+    fall_short,
     json_option,
     print_result,
     progress_bar,
 )
 from dynamatch.cli.environment import choose_env, env_arg_option, env_option, load_controller
 from dynamatch.cli.export import names_option
+from dynamatch.cli.outputs import check_outputs, force_option, saved_file
 from dynamatch.errors import InputError
 
 
@@ -30,6 +30,7 @@ from dynamatch.errors import InputError
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @names_option
 @env_arg_option
+@force_option
 @json_option
 def command(
     file: Path,
@@ -37,6 +38,7 @@ def command(
     env: str | None,
     offline: bool,
     env_options: dict[str, Any],
+    force: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -46,17 +48,17 @@ def command(
     """
     from dynamatch.deploy.distilling import distill
 
-    check_distinct(file, output)
     if offline and (env or env_options):
         raise InputError("--offline uses no env: leave out either it or --env and --env-arg")
-    announce_compiling()
     agent = load_controller(file)
     if not hasattr(agent, "learn"):
         raise InputError(f"{file} is a small tree already: distil the agent that it came from")
-    if offline or not (env or env_options or agent.env_name):
+    has_env = not offline and (env or env_options or agent.env_name)
+    name = choose_env(env, env_options, agent.env_name, file) if has_env else None
+    check_outputs(saved_file(output, "SmallTree", name or agent.env_name), reads=[file], force=force)
+    if name is None:
         small = distill(agent, None, **options)
     else:
-        name = choose_env(env, env_options, agent.env_name, file)
         with progress_bar(None, "steps") as bar:
 
             def show(taken: int, most: int) -> None:
@@ -67,6 +69,11 @@ def command(
             bar.total = bar.n  # It may not have needed them all.
     small.save(output)
     _print(small, output, as_json)
+    if small.falls_short:
+        fall_short(
+            f"the tree earns {small.evidence}, far below the agent's {small.agent_evidence}. Allow more "
+            "--leaves or --steps, or export the agent itself."
+        )
 
 
 def _print(small: Any, output: Path, as_json: bool) -> None:
@@ -82,6 +89,7 @@ def _print(small: Any, output: Path, as_json: bool) -> None:
         "agent_return": theirs and theirs.mean,
         "agent_stderr": theirs and theirs.stderr,
         "agreement": small.agreement,
+        "falls_short": small.falls_short,
         "file": str(output),
     }
     cause = "There were too few steps" if small.steps else "With no env, there was no way"

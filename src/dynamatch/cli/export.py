@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.cli.console import OutputFile, json_option, print_result
 from dynamatch.cli.outputs import check_outputs, force_option, source_file
 from dynamatch.errors import InputError
 
@@ -47,16 +47,15 @@ def command(file: Path, to: str, output: Path | None, force: bool, as_json: bool
     from dynamatch.loading import load
     from dynamatch.storage import write_text
 
-    announce_compiling()
     controller = load(file)
-    if not hasattr(controller, "describe") and not hasattr(controller, "policy"):
+    if not hasattr(controller, "describe"):
         raise InputError(f"{file} holds a {type(controller).__name__}, and this command needs a controller")
     source = export(controller, to, **options)
     check_outputs(source_file(output, source), reads=[file], force=force)
     result: dict[str, Any] = {"to": to, "file": str(output)} if output else {"to": to, "source": source}
     needs = ""
     if to == "c":
-        _, flash, ram = footprint(describe(controller))
+        _, flash, ram = footprint(describe(controller), options["precision"] == "double")
         result |= {"flash_bytes": flash, "ram_bytes": ram}
         needs = f"It needs about {flash:,} bytes of flash and {ram:,} of RAM.\n"
     if output:

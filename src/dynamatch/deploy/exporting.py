@@ -13,6 +13,7 @@ from dynamatch.description import Description, Interface, checked_names
 from dynamatch.errors import InputError
 
 _C_TYPES = {"single": "float", "double": "double"}
+_LARGEST_INT, _LARGEST_WHOLE_FLOAT = 2**31 - 1, 2**24
 
 
 def export(
@@ -48,27 +49,20 @@ def export(
         return render(description, to, name=name)
     if feature_names is not None:
         interface = dataclasses.replace(interface, names=checked_names(feature_names, len(interface.names)))
-    if to == "c" and not interface.is_box and np.abs(interface.action_bounds).max() >= 2**31:
-        raise InputError("these actions do not fit C's int: number them from 0")
-    options = {
-        "name": name,
-        "interface": interface,
-        "safe_action": _safe_action(safe_action, interface),
-        "real": _C_TYPES[precision],
-        "agreement": None,
-    }
+    description = dataclasses.replace(description, interface=interface)
+    options = {"name": name, "real": _C_TYPES[precision], "safe_action": _safe_action(safe_action, interface)}
+    agreement = None
     if to != "rules":
-        takes_floats = to == "c" and precision == "single"
-        options["agreement"] = check(render(description, "python", **options), interface, takes_floats)
-    return render(description, to, **options)
+        module = render(description, "python", agreement=None, **options)
+        agreement = check(module, interface, takes_floats=to == "c" and precision == "single")
+    largest = _LARGEST_WHOLE_FLOAT if interface.action_shape else _LARGEST_INT
+    if to == "c" and not interface.is_box and np.abs(interface.action_bounds).max() > largest:
+        raise InputError(f"these actions do not fit C's int or float, past {largest:,}: number them from 0")
+    return render(description, to, agreement=agreement, **options)
 
 
 def describe(controller: Any) -> Description:
     """The plain data that a controller is exported from."""
-    from dynamatch.deploy.interim import describe as interim
-
-    if not hasattr(controller, "describe") and hasattr(controller, "policy"):
-        return interim(controller)
     if not hasattr(controller, "describe") or not isinstance(found := controller.describe(), Description):
         raise InputError(f"export needs an agent, a small tree or an MPC, got {controller!r}")
     return found

@@ -1,127 +1,175 @@
 """The controller that `dm.distill` makes."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dynamatch import storage
+from dynamatch.controller import Controller
 from dynamatch.deploy import kernels
-from dynamatch.deploy.tree import MAX_DEPTH, MAX_LEAVES, Branch, Condition, Tree, count_leaves
-from dynamatch.errors import InputError, finite_number, whole_number
-from dynamatch.learning.actions import Actions
-from dynamatch.learning.environments import EnvName
-from dynamatch.learning.evaluation import Evaluation
+from dynamatch.deploy.files import restore_tree, tree_fields
+from dynamatch.deploy.format1 import migrate
+from dynamatch.deploy.tree import Tree, count_leaves, flatten
+from dynamatch.description import Description, checked_names
+from dynamatch.errors import finite_number, whole_number
+from dynamatch.learning.actions import Actions, Levels
+from dynamatch.learning.description import interface_of
+from dynamatch.learning.env_names import EnvName
+from dynamatch.learning.history import restore_sensors, sensor_fields
 from dynamatch.learning.policy import Policy
+from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.sensors import Sensors
+from dynamatch.storage import Saved, Storable, require, split_contents
 
-_LARGEST = float(np.finfo(np.float32).max)
-_EVALUATIONS = ("evidence", "agent_evidence")
+_CODE_BYTES_A_SUM = 24
 
 
-def tree_policy(tree: Tree, sensors: Sensors, actions: Actions) -> Policy:
+class TreePolicy(Policy):
     """A tree in the form that the drivers run."""
-    return Policy(sensors, actions, kernels, kernels.new_walker(tree, sensors.size))
+
+    data: kernels.Walker
+
+    def __init__(self, tree: Tree, sensors: Sensors, actions: Actions, origin: np.ndarray) -> None:
+        if isinstance(actions, Levels):
+            heads, levels = actions.heads, actions.levels
+        else:
+            heads, levels = np.zeros(0, np.int64), np.zeros(0)
+        flat, bounds = flatten(tree, len(levels)), np.array([actions.low, actions.high])
+        walker = kernels.Walker(flat, origin, heads, levels, bounds, *_room(0, sensors.size, len(levels)))
+        super().__init__(copy.copy(sensors), actions, kernels, walker)  # Sensors may hold a memory.
+
+    def with_tree(self, tree: Tree, room: int = 0) -> "TreePolicy":
+        """Another tree, which notes this many of the states that it meets."""
+        _, origin, heads, levels, bounds, *_ = self.data
+        notes = _room(room, len(origin), len(levels))
+        return self.with_data(
+            kernels.Walker(flatten(tree, len(levels)), origin, heads, levels, bounds, *notes)
+        )
 
 
-def checked_names(names: Sequence[str], count: int) -> list[str]:
-    """One distinct name for each sensor."""
-    listed = list(names) if np.iterable(names) and not isinstance(names, str) else []
-    if (
-        not all(isinstance(name, str) and name for name in listed)
-        or not len(set(listed)) == len(listed) == count
-    ):
-        raise InputError(f"expected {count} different names, one for each sensor, got {names!r}")
-    return listed
+def _room(states: int, sensors: int, levels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.empty((states, sensors)), np.zeros((states, levels), bool), np.zeros(1, np.int64)
 
 
-class SmallTree:
+class SmallTree(Controller, Storable):
     """A few rules. Each compares a sensor, or a weighted sum of a few, with a threshold.
 
     `evidence` and `agent_evidence` are its returns and its teacher's, on the same new episodes, or None if
-    none were played. `agreement` is the share of visited states on which the two choose the same action.
+    none were played, and `falls_short` is whether the first is far below the second. `agreement` is the share
+    of visited states on which the two choose the same action.
     """
 
     def __init__(
-        self, root: Tree, sensors: Sensors, actions: Actions, feature_names: Sequence[str] | None = None
+        self,
+        root: Tree,
+        sensors: Sensors,
+        actions: Actions,
+        feature_names: Sequence[str] | None = None,
+        origin: np.ndarray | None = None,
     ) -> None:
-        self.root = root
-        self.policy = tree_policy(root, sensors, actions)
+        self.root, self.origin = root, np.zeros(sensors.size) if origin is None else origin
+        self.policy = TreePolicy(root, sensors, actions, self.origin)
         self.observation_space, self.action_space = sensors.space, actions.space
-        self.feature_names = checked_names(feature_names or sensors.names, sensors.size)
+        self.feature_names = checked_names(
+            feature_names or sensors.names[: sensors.readings], sensors.readings
+        )
         self.env_name: EnvName | None = None
         self.evidence: Evaluation | None = None
         self.agent_evidence: Evaluation | None = None
+        self.falls_short = False
         self.agreement: float | None = None
         self.steps = 0  # The env steps that distilling took.
+        self.examples = np.empty((0, sensors.size))  # Points on which an export is checked.
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The action at the leaf that an observation reaches."""
-        return self.policy.act(observation)
+        return self.policy.act(observation, mask)
+
+    def reset(self) -> None:
+        self.policy.reset()
+
+    def check_fits(self, observation_space: Any, action_space: Any) -> None:
+        self.policy.check_fits(observation_space, action_space)
+
+    @property
+    def delegate(self) -> Controller:
+        return self.policy
 
     @property
     def leaves(self) -> int:
         """How many rules it has."""
         return count_leaves(self.root)
 
-    def save(self, path: storage.PathLike) -> None:
-        """Write it atomically. `dm.load` reads it."""
-        evaluations = {name: getattr(self, name) for name in _EVALUATIONS if getattr(self, name)}
-        fields = {
-            "sensors": self.policy.sensors.description,
+    def describe(self) -> Description:
+        """Itself as plain data, for `dm.export`."""
+        summary = [f"A decision tree with {self._size}."]
+        if self.evidence and self.agent_evidence:
+            summary += [
+                f"Return: {self.evidence}.",
+                f"The agent that it was distilled from: {self.agent_evidence}.",
+            ]
+        if self.falls_short:
+            summary.append("This tree is far worse than that agent.")
+        flat = self.policy.data.tree
+        tables = {"weights": flat.weights, "sensors": flat.sensors, "ranks": flat.ranks}
+        below, above = flat.children.T.tolist()
+        fields = {"tests": len(below), "below": below, "above": above}
+        return Description(
+            "tree",
+            self.env_name and str(self.env_name),
+            summary,
+            tables | ({"origin": self.origin} if self.origin.any() else {}),
+            fields | {"starts": flat.starts, "constants": flat.constants},
+            code_bytes=_CODE_BYTES_A_SUM * len(flat.constants),
+            interface=interface_of(self.policy, self.examples, self.feature_names),
+        )
+
+    def snapshot(self) -> Saved:
+        contents = {
+            **sensor_fields(self.policy.sensors),
             "actions": self.policy.actions.description,
             "names": self.feature_names,
-            "env": self.env_name,
-            "tree": _describe(self.root),
+            "env": self.env_name and self.env_name.to_fields(),
+            "tree": tree_fields(self.root),
+            "origin": self.origin,
+            "examples": self.examples,
             "agreement": self.agreement,
+            "falls_short": self.falls_short,
             "steps": self.steps,
-            "cut_off": {name: each.cut_off for name, each in evaluations.items()},
         }
-        arrays = {name: each.returns for name, each in evaluations.items()}
-        storage.write(path, storage.Saved("SmallTree", fields, arrays))
+        for name, evaluation in (("evidence", self.evidence), ("agent_evidence", self.agent_evidence)):
+            contents |= evaluation.contents(name) if evaluation else {}
+        return split_contents("SmallTree", contents)
 
     @classmethod
-    def restore(cls, saved: storage.Saved) -> "SmallTree":
-        """Rebuild a tree from a file's contents."""
+    def restore(cls, saved: Saved) -> "SmallTree":
+        saved = migrate(saved) if saved.version == 1 else saved
         fields = saved.fields
-        sensors, actions = Sensors.restore(fields["sensors"]), Actions.restore(fields["actions"])
-        root = _rebuild(fields["tree"], sensors.size, actions.heads.tolist(), depth=0)
-        storage.require(count_leaves(root) <= MAX_LEAVES, f"it has more than {MAX_LEAVES} leaves")
-        small = cls(root, sensors, actions, fields["names"])
-        small.steps = whole_number("its steps", fields["steps"], least=0)
+        actions = Actions.restore(fields["actions"])
+        sensors = restore_sensors(fields, actions)
+        origin = saved.array("origin", np.float64, (sensors.size,))
+        require(np.isfinite(origin).all(), "its origin is infinite")
+        small = cls(restore_tree(fields["tree"], sensors, actions), sensors, actions, fields["names"], origin)
+        small.examples = saved.array("examples", np.float64, (None, sensors.size))
+        sensors.check(small.examples)
+        small.steps, small.falls_short = (
+            whole_number("its steps", fields["steps"], 0),
+            bool(fields["falls_short"]),
+        )
         if fields["agreement"] is not None:
             small.agreement = finite_number("its agreement", fields["agreement"], 0, 1)
-        if fields["env"]:
-            small.env_name = EnvName(str(fields["env"][0]), dict(fields["env"][1]))
-        for name in saved.arrays.keys() & _EVALUATIONS:
-            returns = saved.array(name, np.float64, (None,))
-            storage.require(len(returns), f"its {name} is empty")
-            setattr(small, name, Evaluation(returns, int(fields["cut_off"][name])))
+        small.env_name = EnvName.from_fields(fields["env"]) if fields["env"] else None
+        small.evidence = Evaluation.restore(saved, "evidence")
+        small.agent_evidence = Evaluation.restore(saved, "agent_evidence")
         return small
 
     def __repr__(self) -> str:
-        size = f"{self.leaves} {'leaf' if self.leaves == 1 else 'leaves'}"
-        if self.evidence and self.agent_evidence:
-            return f"<SmallTree: {size}, return {self.evidence}; the agent's is {self.agent_evidence}>"
-        return f"<SmallTree: {size}, not evaluated>"
+        if not (self.evidence and self.agent_evidence):
+            return f"<SmallTree: {self._size}, not evaluated>"
+        comparison = "far below the agent's" if self.falls_short else "the agent's is"
+        return f"<SmallTree: {self._size}, return {self.evidence}; {comparison} {self.agent_evidence}>"
 
-
-def _describe(tree: Tree) -> dict[str, Any]:
-    if isinstance(tree, Branch):
-        return tree.condition._asdict() | {"below": _describe(tree.below), "above": _describe(tree.above)}
-    return {"choice": tree}
-
-
-def _rebuild(node: Any, sensors: int, heads: list[int], depth: int) -> Tree:
-    storage.require(depth <= MAX_DEPTH, f"it is more than {MAX_DEPTH} tests deep")
-    if "choice" in node:
-        levels = zip(node["choice"], heads[:-1], heads[1:], strict=True)
-        return tuple(whole_number("a leaf's action", level, first, end - 1) for level, first, end in levels)
-    tested = tuple(whole_number("a test's sensor", each, 0, sensors - 1) for each in node["sensors"])
-    storage.require(0 < len(set(tested)) == len(tested) == len(node["weights"]), "a test is malformed")
-    *weights, threshold = (
-        finite_number("a test's number", each, -_LARGEST, _LARGEST)
-        for each in [*node["weights"], node["threshold"]]
-    )
-    children = (_rebuild(node[side], sensors, heads, depth + 1) for side in ("below", "above"))
-    return Branch(Condition(tested, tuple(weights), threshold), *children)
+    @property
+    def _size(self) -> str:
+        return f"{self.leaves} {'leaf' if self.leaves == 1 else 'leaves'}"

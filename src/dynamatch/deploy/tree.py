@@ -3,15 +3,17 @@
 Its arithmetic is single precision, term by term from the left, since that is what a microcontroller has.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 MAX_LEAVES = 256
 MAX_DEPTH = 16  # Deeper rules are unreadable, and MicroPython's compiler runs out of stack on them.
 
-Leaf = tuple[int, ...]  # A choice: see `Actions`.
+# Numbers of levels (see `Levels`), best first. Each head takes the first of its own that a mask allows,
+# or else its lowest that is allowed. A tree that has met no masks lists one level for each head.
+Preference = tuple[int, ...]
 Path = tuple[bool, ...]  # From the root: whether each test passed.
 
 
@@ -31,6 +33,22 @@ class Condition(NamedTuple):
         return self.sums(points) > self.threshold
 
 
+class Law(NamedTuple):
+    """Affine state feedback: action = gains @ point + offsets, clipped to the action's bounds."""
+
+    gains: tuple[tuple[float, ...], ...]
+    offsets: tuple[float, ...]
+
+    @classmethod
+    def of(cls, gains: np.ndarray, offsets: np.ndarray) -> "Law":
+        """From (actions, sensors) and (actions,) arrays."""
+        return cls(tuple(map(tuple, gains.tolist())), tuple(offsets.tolist()))
+
+    def sums(self, points: np.ndarray) -> np.ndarray:
+        """(n, actions) for (n, sensors) points, before clipping."""
+        return points @ np.transpose(self.gains) + self.offsets
+
+
 class Branch(NamedTuple):
     """A test, with what to do when it fails and when it passes."""
 
@@ -39,18 +57,22 @@ class Branch(NamedTuple):
     above: "Tree"
 
 
-Tree = Branch | Leaf
-
-TEST = np.dtype([("threshold", "f4"), ("first", "i4"), ("last", "i4"), ("below", "i4"), ("above", "i4")])
+Leaf = Any  # A Preference or a Law. All the leaves of one tree are alike.
+Tree = Branch | Preference | Law
 
 
 class FlatTree(NamedTuple):
-    """A tree as tables. Nodes count through the tests and then on through the leaves, so the root is 0."""
+    """A tree as tables. Nodes count through the tests and then on through the leaves, so the root is 0.
 
-    tests: np.ndarray  # (tests,) TEST: each owns the terms from `first` up to, but not including, `last`.
+    There is a weighted sum for each test, and then for each action of each leaf that is a law.
+    """
+
+    children: np.ndarray  # (tests, 2) int64: where to go if the test fails, and if it passes.
+    starts: np.ndarray  # (sums + 1,) int64: the first term of each sum.
     sensors: np.ndarray  # (terms,) uint8
     weights: np.ndarray  # (terms,) float32
-    choices: np.ndarray  # (leaves, heads) int64
+    constants: np.ndarray  # (sums,) float32: a threshold or an offset.
+    ranks: np.ndarray  # (leaves, levels) int64: the highest that is allowed wins. Laws have no levels.
 
 
 def nodes(tree: Tree, path: Path = ()) -> Iterator[tuple[Path, Tree]]:
@@ -87,20 +109,32 @@ def grafted(tree: Tree, path: Path, subtree: Tree) -> Tree:
     return Branch(tree.condition, grafted(tree.below, path[1:], subtree), tree.above)
 
 
-def flatten(tree: Tree) -> FlatTree:
-    """The tables that compiled code walks."""
-    branches = {path: node for path, node in nodes(tree) if isinstance(node, Branch)}
-    leaves = {path: node for path, node in nodes(tree) if not isinstance(node, Branch)}
+def ranking(leaves: Sequence[Preference], levels: int) -> np.ndarray:
+    """(leaves, levels): higher for a level that comes earlier, and 0 for one that is not listed."""
+    ranks = np.zeros((len(leaves), levels), np.int64)
+    for row, leaf in enumerate(leaves):
+        for rank, level in enumerate(reversed(leaf), 1):
+            ranks[row, level] = rank
+    return ranks
+
+
+def flatten(tree: Tree, levels: int) -> FlatTree:
+    """The tables that compiled and exported code walk. `levels` is 0 if the leaves are laws."""
+    every = dict(nodes(tree))
+    branches = {path: node for path, node in every.items() if isinstance(node, Branch)}
+    leaves: dict[Path, Leaf] = {path: node for path, node in every.items() if path not in branches}
     numbers = {path: number for number, path in enumerate([*branches, *leaves])}
-    tests: list[tuple] = []
-    sensors: list[int] = []
-    weights: list[float] = []
-    for path, (condition, _, _) in branches.items():
-        terms = len(sensors), len(sensors) + len(condition.sensors)
-        tests.append((condition.threshold, *terms, numbers[*path, False], numbers[*path, True]))
-        sensors += condition.sensors
-        weights += condition.weights
-    choices = np.array(list(leaves.values()), np.int64)
+    sums = [branch.condition for branch in branches.values()]
+    for law in () if levels else leaves.values():
+        for gains, offset in zip(*law, strict=True):
+            read = tuple(sensor for sensor, gain in enumerate(gains) if gain)
+            sums.append(Condition(read, tuple(filter(None, gains)), offset))
+    children = [numbers[(*path, passed)] for path in branches for passed in (False, True)]
     return FlatTree(
-        np.array(tests, TEST), np.array(sensors, np.uint8), np.array(weights, np.float32), choices
+        np.array(children, np.int64).reshape(-1, 2),
+        np.cumsum([0, *(len(each.sensors) for each in sums)], dtype=np.int64),
+        np.array([sensor for each in sums for sensor in each.sensors], np.uint8),
+        np.array([weight for each in sums for weight in each.weights], np.float32),
+        np.array([each.threshold for each in sums], np.float32),
+        ranking([leaf if levels else () for leaf in leaves.values()], levels),
     )

@@ -1,14 +1,12 @@
 """What the descriptions of all policies share."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from gymnasium import spaces
 
-from dynamatch.description import Interface
+from dynamatch.description import Interface, Memory
+from dynamatch.learning.actions import Levels
 from dynamatch.learning.policy import Policy
-from dynamatch.learning.spaces import bounds
 
 EXAMPLES = 2000  # States on which an export is checked.
 
@@ -18,18 +16,21 @@ def interface_of(policy: Policy, points: np.ndarray, names: Sequence[str] | None
     sensors, actions = policy.sensors, policy.actions
     points = points[np.linspace(0, len(points), min(len(points), EXAMPLES), endpoint=False).astype(int)]
     is_vector = not sensors.parts[0].path and len(sensors.parts[0].shape) == 1
-    discrete = np.flatnonzero(sensors.discrete).tolist()
-    levels = actions.levels.astype(actions.space.dtype)
+    discrete = np.flatnonzero(sensors.discrete[: sensors.readings]).tolist()
+    dtype, history, levels = actions.space.dtype, policy.history, []
+    if isinstance(actions, Levels):
+        levels = np.split(actions.levels.astype(dtype), actions.heads[1:-1])
     return Interface(
-        names=names or sensors.names,
+        names=names or sensors.names[: sensors.readings],
         paths=None if is_vector else [part.path for part in sensors.parts],
         ranges={sensor: (int(sensors.low[sensor]), int(sensors.high[sensor])) for sensor in discrete},
         action_shape=actions.space.shape or (),
-        action_bounds=bounds(actions.space).astype(actions.space.dtype),
-        is_box=isinstance(actions.space, spaces.Box),
-        levels=[levels[first:end] for first, end in itertools.pairwise(actions.heads)],
+        action_bounds=np.array([actions.low, actions.high]).astype(dtype),
+        is_box=actions.continuous,
+        levels=levels,
         points=points,
-        actions=actions.levels[policy.choices(points)],
+        actions=policy.actions_at(points),
+        memory=Memory(history.depth, history.rest, history.largest_change) if history else None,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dynamatch.description import lagged_names
 from dynamatch.errors import InputError, positive_number, whole_number
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.sensors import MAX_MAGNITUDE, MAX_SENSORS, Sensors
@@ -35,13 +36,7 @@ class History(Sensors):
         outside = (actions.low > 0) | (actions.high < 0)
         self.rest[outside] = (actions.low[outside] + actions.high[outside]) / 2
         self.rest = actions.nearest(self.rest)
-        action_names = ["action"] if actions.size == 1 else [f"action[{i}]" for i in range(actions.size)]
-        lagged = [(name, 0) for name in present.names] + [(name, 1) for name in action_names]
-        self.names = [
-            f"{name}.lag{lag + age}" if lag + age else name
-            for age in range(self.depth)
-            for name, lag in lagged
-        ]
+        self.names = lagged_names(present.names, actions.size, self.depth)
         whole = np.full(actions.size, not actions.continuous)
         self.low, self.high = self._tiled(present.low, actions.low), self._tiled(present.high, actions.high)
         self.whole, self.discrete = self._tiled(present.whole, whole), self._tiled(present.discrete, whole)

@@ -68,7 +68,11 @@ class Policy(Fitted):
 
     def value(self, observation: Any) -> float:
         """The discounted return expected."""
-        return self._decide(self.point_of(observation), NO_MASK, np.empty(self.actions.size))
+        return self.value_at(self.point_of(observation))
+
+    def value_at(self, point: np.ndarray) -> float:
+        """The same, at a (sensors,) point."""
+        return self._decide(point, NO_MASK, np.empty(self.actions.size))
 
     def actions_at(self, points: np.ndarray, masks: np.ndarray = NO_MASK) -> np.ndarray:
         """(n, actions) for (n, sensors) points and (n, levels) masks, before any limit on their rate."""

@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from dynamatch import storage
-from dynamatch.deploy.agents import acting_policy
-from dynamatch.deploy.watching import Watched, stepwise
+from dynamatch.controller import as_controller
+from dynamatch.deploy.teacher import Teacher
 from dynamatch.errors import InputError
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
-from dynamatch.learning.environments import EnvName, as_name, driving
+from dynamatch.learning.env_names import EnvName, as_name
+from dynamatch.learning.environments import driving
 from dynamatch.learning.evaluation import episode_seed
 from dynamatch.reports.page import Picture, animation
 
@@ -102,26 +103,25 @@ class Recording(NamedTuple):
 
 def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = None) -> Recording:
     """The first episode that `evaluate` plays with this seed."""
-    policy, points = acting_policy(controller), []
-    with _drawing(env) as fast, stepwise(fast) as driver:
-        driver.check_fits(policy)
-        film = Film(driver.env)
+    with _drawing(env) as driver:
+        teacher, film = Teacher(as_controller(controller, "what is recorded"), driver), Film(driver.env)
+        steps = []
 
-        def see(batch: np.ndarray) -> None:
-            points.append(batch[0].copy())
+        def watch(points: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> None:
+            steps.append((points[0].copy(), actions[0].copy()))
             film.shoot()
 
         cutoff = max_steps or driver.limit or NO_LIMIT_CUTOFF
-        episode = driver.play(Watched(policy, see), episode_seed(seed), cutoff, math.inf)[0]
+        episode = driver.play(teacher.controller, episode_seed(seed), cutoff, math.inf, watch)[0]
         film.shoot(last=True)
-    visited = np.array(points[: episode.steps])
-    actions = policy.actions.levels[policy.choices(visited)]
-    return Recording(episode, controller.feature_names, visited, actions, film)
+    points, actions = map(np.array, zip(*steps[: episode.steps], strict=True))
+    names = getattr(controller, "feature_names", teacher.sensors.names)[: teacher.sensors.readings]
+    return Recording(episode, names, points, actions, film)
 
 
 def traces(recording: Recording) -> Figure:
     """The first few sensors and actions, against the step. Sensors that never changed come last."""
-    readings = zip(recording.names, recording.points.T, strict=True)
+    readings = zip(recording.names, recording.points.T, strict=False)  # A point may also hold the past.
     sensors = sorted(readings, key=lambda each: np.ptp(each[1]) == 0)[:_MOST_SENSORS]
     heads = recording.actions.shape[1]
     actions = [
@@ -144,11 +144,11 @@ def traces(recording: Recording) -> Figure:
     return figure
 
 
-def moving_picture(recording: Recording) -> Picture:
+def moving_picture(recording: Recording, comment: str = "") -> Picture:
     """The film or, without one, the plots as they are drawn."""
     film = recording.film
     if not film.excuse:
-        return animation(film.frames, film.fps, recording.caption)
+        return animation(film.frames, film.fps, recording.caption, comment)
     figure = traces(recording)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
@@ -163,14 +163,18 @@ def moving_picture(recording: Recording) -> Picture:
     for edge in np.linspace(left, right, _PLOT_FRAMES).astype(int).tolist():
         faint.paste(whole.crop((0, 0, edge, whole.height)))
         frames.append(faint.copy())
-    return animation(frames, _PLOT_FPS, f"{recording.caption} {film.excuse}, so this shows its sensors.")
+    return animation(
+        frames, _PLOT_FPS, f"{recording.caption} {film.excuse}, so this shows its sensors.", comment
+    )
 
 
 def write_gif(
     path: storage.PathLike, controller: Any, env: Any, seed: int = 0, max_steps: int | None = None
 ) -> str:
     """Record an episode, and return a sentence about it."""
-    picture = moving_picture(record(controller, env, seed, max_steps))
+    name = as_name(env)
+    comment = f"dynamatch episode of {name.name if name else 'an unnamed env'}."
+    picture = moving_picture(record(controller, env, seed, max_steps), comment)
     with storage.replacing(path) as file:
         file.write(picture.data)
     return picture.caption

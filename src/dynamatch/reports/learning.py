@@ -1,5 +1,6 @@
 """The page that `dynamatch learn --report` writes."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from dynamatch import storage
-from dynamatch.deploy.agents import experience
 from dynamatch.errors import InputError
-from dynamatch.learning.agent import Agent
-from dynamatch.learning.environments import as_name
+from dynamatch.learning.actions import Levels
+from dynamatch.learning.env_names import as_name
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.training import Run
 from dynamatch.reports import maps
@@ -44,15 +44,17 @@ def write_report(path: storage.PathLike, agent: Learner, env: Any) -> None:
 def _summary(agent: Learner, run: Run) -> Table:
     cells = {
         "Return": str(agent.evidence or "too few steps to evaluate"),
+        "Baseline's return": getattr(agent, "baseline_evidence", None),
         "Steps": f"{run.steps:,}",
         "Seconds": f"{run.seconds:.1f}",
-        "Cells": f"{agent.cells:,}",
+        "Cells": agent.cells and f"{agent.cells:,}",
         "Time constant": f"{agent.time_constant:.4g}",
         "Stopped by": {"steps": "the budget", "target": "the target", "converged": "lack of progress"}.get(
             run.stop, "an interruption"
         ),
     }
-    return Table(list(cells), [list(cells.values())])
+    shown = {heading: text for heading, text in cells.items() if text}
+    return Table(list(shown), [list(shown.values())])
 
 
 def _progress(agent: Learner, run: Run) -> Picture:
@@ -61,7 +63,7 @@ def _progress(agent: Learner, run: Run) -> Picture:
         for field in ("steps", "seconds", "cells", "practice_return")
     }
     figure = Figure(figsize=(9, 3.3), layout="constrained")
-    by_steps, by_seconds, cells = figure.subplots(1, 3)
+    by_steps, by_seconds, *by_cells = figure.subplots(1, 3 if agent.cells else 2)
     by_seconds.sharey(by_steps)
     for axes, unit, end in ((by_steps, "steps", run.steps), (by_seconds, "seconds", run.seconds)):
         axes.plot(history[unit], history["practice_return"], label="while exploring")
@@ -71,10 +73,11 @@ def _progress(agent: Learner, run: Run) -> Picture:
                 end, agent.evidence.mean, error, fmt="o", color="tab:orange", label="the policy kept"
             )
         axes.set(xlabel=unit, ylabel="return")
-    cells.plot(history["steps"], history["cells"], color="tab:green")
-    cells.set(xlabel="steps", ylabel="cells", ylim=(0, None))
+    for axes in by_cells:
+        axes.plot(history["steps"], history["cells"], color="tab:green")
+        axes.set(xlabel="steps", ylabel="cells", ylim=(0, None))
     figure.legend(*by_steps.get_legend_handles_labels(), loc="outside upper left", ncols=2, frameon=False)
-    for axes in (by_steps, cells):
+    for axes in (by_steps, *by_cells):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
@@ -86,10 +89,9 @@ def _progress(agent: Learner, run: Run) -> Picture:
 
 
 def _what_it_learned(agent: Learner, recording: Recording) -> list[Picture | Table]:
-    names = agent.feature_names
-    points = (
-        np.vstack([recording.points, experience(agent)]) if isinstance(agent, Agent) else recording.points
-    )
+    names, points = agent.policy.sensors.names, recording.points
+    with contextlib.suppress(InputError):  # A vast grid cannot list its cells.
+        points = np.vstack([points, agent.core.visited()])
     points = points[:: 1 + len(points) // _MOST_POINTS]
     losses = maps.importance(agent.policy, points)
     ranked = np.argsort(-losses, kind="stable").tolist()
@@ -104,9 +106,11 @@ def _what_it_learned(agent: Learner, recording: Recording) -> list[Picture | Tab
     ]
     caption = (
         "The action and the value on the sensors that matter most, with the others held as in the table. "
-        "Lines outline the cells of one partition, and dots are the episode below. A sensor's importance is "
-        "its share of the value lost when each in turn is shuffled."
+        f"{'Lines outline the cells of one partition. ' * bool(agent.cells)}Dots are the episode below. "
+        "A sensor's importance is its share of the harm done when each in turn is shuffled."
     )
+    if agent.delegate is not agent.policy:
+        caption += " This is the agent's own policy, which is not in use: it still acts by its baseline."
     return [still(_maps(agent, plane, recording), caption), Table(["Sensor", "Importance", "Held at"], rows)]
 
 
@@ -116,20 +120,21 @@ def _maps(agent: Learner, plane: maps.Plane, recording: Recording) -> Figure:
     figure = Figure(figsize=(9, 3.9 * rows), layout="constrained")
     panels = [figure.add_subplot(rows, 2, 1 + panel) for panel in range(1 + heads)]
     for head, axes in enumerate(panels[:-1]):
-        levels = policy.actions.levels[slice(*policy.actions.heads[head : head + 2])]
-        ticks = range(0, len(levels), 1 + len(levels) // _MOST_TICKS)
         bar = figure.colorbar(maps.draw_actions(axes, policy, plane, head))
-        bar.set_ticks(ticks, labels=[f"{levels[tick]:.3g}" for tick in ticks])
+        if isinstance(policy.actions, Levels):
+            levels = policy.actions.levels[slice(*policy.actions.heads[head : head + 2])]
+            ticks = range(0, len(levels), 1 + len(levels) // _MOST_TICKS)
+            bar.set_ticks(ticks, labels=[f"{levels[tick]:.3g}" for tick in ticks])
         axes.set_title("Action" if policy.actions.size == 1 else f"Action [{head}]")
     figure.colorbar(maps.draw_values(panels[-1], policy, plane))
     panels[-1].set_title("Value")
     for axes in panels:
         maps.draw_cells(axes, policy, plane)
-        _label(axes, plane, recording)
+        _label(axes, plane, recording, policy.sensors.names)
     return figure
 
 
-def _label(axes: Axes, plane: maps.Plane, recording: Recording) -> None:
+def _label(axes: Axes, plane: maps.Plane, recording: Recording, names: list[str]) -> None:
     across, up = plane.sensors
     heights = (
         recording.points[:, up] if up != across else np.full(len(recording.points), plane.ranges[1].mean())
@@ -137,8 +142,8 @@ def _label(axes: Axes, plane: maps.Plane, recording: Recording) -> None:
     axes.plot(
         recording.points[:, across], heights, ".", color="#1c2430", markersize=2.5, scalex=False, scaley=False
     )
-    axes.set_xlabel(recording.names[across][:40], parse_math=False)
+    axes.set_xlabel(names[across][:40], parse_math=False)
     if up == across:
         axes.set_yticks([])
     else:
-        axes.set_ylabel(recording.names[up][:40], parse_math=False)
+        axes.set_ylabel(names[up][:40], parse_math=False)

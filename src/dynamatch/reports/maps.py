@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 
-from dynamatch.deploy.agents import cells_at, gaps, scorer
+from dynamatch.deploy.teacher import Teacher
+from dynamatch.learning.actions import Levels
 from dynamatch.learning.policy import Policy
 
 _PIXELS, _VALUE_PIXELS = 440, 110
@@ -32,13 +33,22 @@ class Plane(NamedTuple):
 
 
 def importance(policy: Policy, points: np.ndarray) -> np.ndarray:
-    """(sensors,): what the policy would lose, by its own scores, if each reading came from another point."""
-    losses = gaps(scorer(policy)(points), policy.actions.heads)
+    """(sensors,): what the policy would lose if each reading came from another point.
+
+    This is permutation importance. The loss is by its scores or, with none, how far its action moves.
+    """
+    ranges, teacher = policy.actions.high - policy.actions.low, Teacher(policy)
+    steps = teacher.steps(points)
+    gaps = teacher.gaps(steps) if teacher.levels else np.zeros(0)
     order, found = np.random.default_rng(0).permutation(len(points)), []
     for sensor in range(points.shape[1]):
         misled = points.copy()
         misled[:, sensor] = points[order, sensor]
-        found.append(np.take_along_axis(losses, policy.choices(misled), axis=1).mean())
+        taken = policy.actions_at(misled)
+        if teacher.levels:
+            found.append(np.take_along_axis(gaps, teacher.levels.choices(taken), axis=1).mean())
+        else:
+            found.append((np.abs(taken - steps.actions) / np.where(ranges > 0, ranges, np.inf)).mean())
     return np.array(found)
 
 
@@ -55,27 +65,31 @@ def plane_through(policy: Policy, points: np.ndarray, sensors: tuple[int, int]) 
 
 
 def draw_actions(axes: Axes, policy: Policy, plane: Plane, head: int = 0) -> AxesImage:
-    """Colour the plane by the number of the level that one dimension of the action takes."""
-    first, end = policy.actions.heads[head : head + 2]
+    """Colour the plane by one dimension of the action: by its value or, if it has levels, by their number."""
+    actions, taken = policy.actions, policy.actions_at(plane.points(policy, _PIXELS))
+    if not isinstance(actions, Levels):
+        limits = {"vmin": actions.low[head], "vmax": actions.high[head]}
+        return _show(axes, plane, taken[:, head].reshape(_PIXELS, _PIXELS), cmap="coolwarm", **limits)
+    first, end = actions.heads[head : head + 2]
     count = end - first
     colours = _FEW_LEVELS[:3:2] if count == 2 else _FEW_LEVELS[:count]
     palette = ListedColormap(colours) if count <= len(_FEW_LEVELS) else colormaps["coolwarm"].resampled(count)
-    chosen = policy.choices(plane.points(policy, _PIXELS))[:, head] - first
+    chosen = actions.choices(taken)[:, head] - first
     return _show(axes, plane, chosen.reshape(_PIXELS, _PIXELS), cmap=palette, vmin=-0.5, vmax=count - 0.5)
 
 
 def draw_values(axes: Axes, policy: Policy, plane: Plane) -> AxesImage:
     """Colour the plane by the return that the policy expects."""
-    values = [
-        policy.value(policy.sensors.observation(point)) for point in plane.points(policy, _VALUE_PIXELS)
-    ]
+    values = [policy.value_at(point) for point in plane.points(policy, _VALUE_PIXELS)]
     low, high = np.quantile(values, [0.01, 0.99])
     return _show(axes, plane, np.reshape(values, (_VALUE_PIXELS, -1)), cmap="viridis", vmin=low, vmax=high)
 
 
 def draw_cells(axes: Axes, policy: Policy, plane: Plane) -> None:
-    """Outline the cells of an agent's table, or of its first tree."""
-    cells = cells_at(policy, plane.points(policy, _PIXELS)).reshape(_PIXELS, _PIXELS)
+    """Outline the cells of an agent's table, or of its first tree, if it has any."""
+    if not hasattr(policy, "cells_at"):
+        return
+    cells = policy.cells_at(plane.points(policy, _PIXELS)).reshape(_PIXELS, _PIXELS)
     ink = np.zeros((_PIXELS, _PIXELS, 4))
     ink[1:, 1:, 3] = 0.55 * ((cells[1:, 1:] != cells[1:, :-1]) | (cells[1:, 1:] != cells[:-1, 1:]))
     _show(axes, plane, ink, interpolation="auto")

@@ -41,13 +41,12 @@ def still(figure: Figure, caption: str) -> Picture:
     return Picture(buffer.getvalue(), "image/png", caption)
 
 
-def animation(frames: Sequence[Image.Image], fps: float, caption: str) -> Picture:
-    """Frames as a looping GIF."""
+def animation(frames: Sequence[Image.Image], fps: float, caption: str, comment: str = "") -> Picture:
+    """Frames as a looping GIF, with a `comment` that is kept in the file."""
     buffer = io.BytesIO()
     milliseconds = max(20, round(1000 / fps))  # Browsers slow down anything shorter.
-    frames[0].save(
-        buffer, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0, optimize=False
-    )
+    options = {"duration": milliseconds, "loop": 0, "optimize": False, "comment": comment}
+    frames[0].save(buffer, "GIF", save_all=True, append_images=frames[1:], **options)
     return Picture(buffer.getvalue(), "image/gif", caption)
 
 

@@ -4,14 +4,9 @@ import math
 
 import numpy as np
 
+from dynamatch.deploy.search.tuning import LOGISTIC
 from dynamatch.deploy.tree import Condition
 from dynamatch.jit import kernel
-
-_MOST_POINTS = 1500  # For the direction. The threshold is then placed on all of them.
-_MOST_SENSORS = 16  # That start in a sum, before the weakest are dropped.
-_RIDGE = 1e-4
-_FORGIVENESS = 0.7  # How far a point that is hopelessly on the wrong side is ignored, from 0 to 1.
-_FLAT = 1e-6  # A sensor that varies less than this, for its size, is constant in single precision.
 
 
 def separations(points: np.ndarray, gains: np.ndarray, terms: int) -> list[tuple[float, Condition]]:
@@ -20,7 +15,7 @@ def separations(points: np.ndarray, gains: np.ndarray, terms: int) -> list[tuple
     points, gains = points[rows], gains[rows]
     if not (gains > 0).any() or not (gains < 0).any():
         return []
-    stride = math.ceil(len(gains) / _MOST_POINTS)
+    stride = math.ceil(len(gains) / LOGISTIC.most_points)
     found = []
     for sensors, weights in directions(points[::stride], gains[::stride], terms):
         sums = points[:, sensors] @ weights
@@ -33,15 +28,15 @@ def separations(points: np.ndarray, gains: np.ndarray, terms: int) -> list[tuple
 def directions(points: np.ndarray, gains: np.ndarray, terms: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Sensors and weights whose sum rises with the gain, by logistic regression and backward elimination."""
     centre, spread = points.mean(axis=0), points.std(axis=0)
-    sensors = np.flatnonzero(spread > _FLAT * np.abs(centre))
+    sensors = np.flatnonzero(spread > LOGISTIC.flat * np.abs(centre))
     scaled = (points[:, sensors] - centre[sensors]) / spread[sensors]
-    if len(sensors) > _MOST_SENSORS:
-        kept = np.sort(np.argsort(-np.abs(gains @ scaled))[:_MOST_SENSORS])
+    if len(sensors) > LOGISTIC.most_sensors:
+        kept = np.sort(np.argsort(-np.abs(gains @ scaled))[: LOGISTIC.most_sensors])
         sensors, scaled = sensors[kept], scaled[:, kept]
     # Each column is turned so that a positive margin means the right side.
     design = np.vstack([scaled.T, np.ones(len(points))]) * np.sign(gains)
     stakes = np.abs(gains) / np.abs(gains).sum()
-    fitted, found, passes = np.zeros(len(design)), [], 6
+    fitted, found, passes = np.zeros(len(design)), [], LOGISTIC.first_passes
     while len(sensors):
         for _ in range(passes):
             slope, curvature = logistic_terms(np.ascontiguousarray(design), stakes, fitted)
@@ -53,7 +48,7 @@ def directions(points: np.ndarray, gains: np.ndarray, terms: int) -> list[tuple[
         fitted = fitted - covariance[weakest] * fitted[weakest] / covariance[weakest, weakest]
         staying = np.arange(len(fitted)) != weakest
         sensors, fitted, design = sensors[staying[:-1]], fitted[staying], design[staying]
-        passes = 2 if len(sensors) <= terms else 1
+        passes = LOGISTIC.later_passes if len(sensors) <= terms else 1
     return found
 
 
@@ -69,16 +64,15 @@ def logistic_terms(
         for term in range(terms):
             margin += fitted[term] * design[term, point]
         right = 1.0 / (1.0 + math.exp(-margin))
-        pull = stakes[point] * (1.0 - _FORGIVENESS + _FORGIVENESS * min(1.0, 2.0 * right))
-        # The floor keeps a step from overshooting when the start is far off.
-        bend = pull * max(right * (1.0 - right), 0.1 * (1.0 - right))
+        pull = stakes[point] * (1.0 - LOGISTIC.forgiveness + LOGISTIC.forgiveness * min(1.0, 2.0 * right))
+        bend = pull * max(right * (1.0 - right), LOGISTIC.least_curvature * (1.0 - right))
         for term in range(terms):
             slope[term] += pull * (1.0 - right) * design[term, point]
             for other in range(term + 1):
                 curvature[term, other] += bend * design[term, point] * design[other, point]
     for term in range(terms):
-        slope[term] -= _RIDGE * fitted[term]
-        curvature[term, term] += _RIDGE
+        slope[term] -= LOGISTIC.ridge * fitted[term]
+        curvature[term, term] += LOGISTIC.ridge
         for other in range(term):
             curvature[other, term] = curvature[term, other]
     return slope, curvature
@@ -97,15 +91,15 @@ def best_threshold(sums: np.ndarray, order: np.ndarray, gains: np.ndarray) -> tu
 
 
 @kernel
-def best_cut(sums: np.ndarray, order: np.ndarray, costs: np.ndarray) -> tuple[float, float]:
-    """How much of the variance of centred (n, levels) costs a threshold can explain, and that threshold."""
-    count, levels = costs.shape
-    best, threshold, totals = 0.0, 0.0, np.zeros(levels)
+def best_cut(sums: np.ndarray, order: np.ndarray, signals: np.ndarray) -> tuple[float, float]:
+    """How much of the variance of centred (n, k) signals a threshold can explain, and that threshold."""
+    count, columns = signals.shape
+    best, threshold, totals = 0.0, 0.0, np.zeros(columns)
     for rank in range(1, count):
         square = 0.0
-        for level in range(levels):
-            totals[level] += costs[order[rank - 1], level]
-            square += totals[level] ** 2
+        for column in range(columns):
+            totals[column] += signals[order[rank - 1], column]
+            square += totals[column] ** 2
         explained = square * count / (rank * (count - rank))
         upper, lower = sums[order[rank]], sums[order[rank - 1]]
         if explained > best and upper > lower:

@@ -1,107 +1,116 @@
-"""Improving a tree's weights and thresholds on the return itself, by an evolution strategy.
+"""Improving a tree's numbers on the return itself, by an evolution strategy with antithetic pairs.
 
-Each trial is a pair of opposite changes, played from the same seed so that most of the luck cancels.
+The two trees of a pair play from the same seed, so that most of the luck cancels. See Salimans et al. (2017),
+"Evolution strategies as a scalable alternative to reinforcement learning".
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.deploy.search.arena import Arena
+from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.tidying import pivot
-from dynamatch.deploy.tree import Branch, Condition, Path, Tree, visits
-
-_PAIRS = 8  # In a generation.
-_WIDEST, _LAST_WIDEST = 0.33, 0.17  # The size of the changes tried, at most: at the start, and at the end.
-_BEARABLE = 1.5  # Changes shrink while they cost more than this many deviations of the first tree's return.
-_SHRINK, _GROW = 0.75, 1.1
-# If even changes this much smaller do badly, the search has strayed. It starts again, with shorter steps.
-_LOST, _CAUTION = 0.2, 0.4
-_RATE = 0.9
-_OUTLIER = 2.0  # In typical leads. One crash must not decide a generation.
-_PATIENCE = 3  # Generations in which no change made any difference.
-_SNAPSHOTS = 4
+from dynamatch.deploy.search.tuning import EVOLUTION
+from dynamatch.deploy.tree import Branch, Condition, Law, Path, Tree, visits
 
 
-class _Handle(NamedTuple):
-    """How one test's numbers respond to its share of a change."""
+class _Scales(NamedTuple):
+    """How a weighted sum responds to its part of a change: one entry to shift it, and one for each weight."""
 
-    first: int  # In the change: one entry for the threshold, and then one for each weight.
-    centre: np.ndarray
+    first: int
+    centre: np.ndarray  # The weights tilt about this point.
     shift: float
     tilts: np.ndarray
 
+    def changes(self, change: np.ndarray) -> tuple[np.ndarray, float]:
+        """What to add to the weights, and to take from the sum."""
+        tilt = self.tilts * change[self.first + 1 : self.first + 1 + len(self.tilts)]
+        return tilt, self.shift * change[self.first] + tilt @ self.centre
+
 
 class Variations:
-    """Trees of one shape, as vectors in which a change of 1 moves a boundary by the spread of its points."""
+    """Trees of one shape, as vectors in which a change of 1 moves a sum by its spread over the points."""
 
     def __init__(self, tree: Tree, points: np.ndarray) -> None:
-        self._tree, self._handles, self.size = tree, dict[Path, _Handle](), 0
+        self._tree, self._scales, self.size = tree, dict[Path, list[_Scales]](), 0
         for path, node, rows in visits(tree, points):
+            reached = points[rows]
             if isinstance(node, Branch) and len(rows) > 1:
-                condition, reached = node.condition, points[rows]
-                shift = condition.sums(reached).std()
-                spreads = reached[:, condition.sensors].std(axis=0)
-                tilts = shift / np.where(spreads > 0, spreads, np.inf) * (len(spreads) > 1)
-                self._handles[path] = _Handle(self.size, pivot(condition, reached), shift, tilts)
-                self.size += 1 + len(tilts)
+                test = node.condition
+                spreads = reached[:, test.sensors].std(axis=0) * (len(test.sensors) > 1)
+                self._add(path, pivot(test, reached), test.sums(reached).std(), spreads)
+            elif isinstance(node, Law) and len(rows) > 1:
+                for gains, shift in zip(node.gains, node.sums(reached).std(axis=0), strict=True):
+                    self._add(path, reached.mean(axis=0), shift, reached.std(axis=0) * np.not_equal(gains, 0))
 
     def tree(self, change: np.ndarray) -> Tree:
         """The tree that a (size,) vector stands for."""
         return self._changed(self._tree, (), change)
 
+    def _add(self, path: Path, centre: np.ndarray, shift: float, spreads: np.ndarray) -> None:
+        tilts = shift / np.where(spreads > 0, spreads, np.inf)
+        self._scales.setdefault(path, []).append(_Scales(self.size, centre, shift, tilts))
+        self.size += 1 + len(tilts)
+
     def _changed(self, tree: Tree, path: Path, change: np.ndarray) -> Tree:
-        if not isinstance(tree, Branch) or path not in self._handles:
-            return tree
-        (first, centre, shift, tilts), (sensors, weights, threshold) = self._handles[path], tree.condition
-        tilt = tilts * change[first + 1 : first + 1 + len(tilts)]
-        threshold += shift * change[first] + tilt @ centre
-        return Branch(
-            Condition(sensors, tuple((tilt + weights).tolist()), threshold),
-            self._changed(tree.below, (*path, False), change),
-            self._changed(tree.above, (*path, True), change),
-        )
+        changes = [scales.changes(change) for scales in self._scales.get(path, ())]
+        if changes and isinstance(tree, Law):
+            tilts, shifts = map(np.array, zip(*changes, strict=True))
+            return Law.of(tree.gains + tilts, tree.offsets - shifts)
+        if changes and isinstance(tree, Branch):
+            (tilt, shift), (sensors, weights, threshold) = changes[0], tree.condition
+            return Branch(
+                Condition(sensors, tuple((tilt + weights).tolist()), threshold + shift),
+                self._changed(tree.below, (*path, False), change),
+                self._changed(tree.above, (*path, True), change),
+            )
+        return tree
 
 
-def evolve(tree: Tree, points: np.ndarray, arena: Arena, until: float) -> list[Tree]:
+def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -> list[Tree]:
     """The trees that the search passed through, latest first. `points` are some that the tree visits."""
-    variations, first, judge = (
-        Variations(tree, points),
-        arena.enter(tree),
-        arena.judge(arena.share(0.05, until)),
-    )
-    while variations.size and len(first.episodes) < 3 * _PAIRS and judge.play(first):
-        pass
-    floor = first.returns().mean() - _BEARABLE * first.returns().std() if first.episodes else -np.inf
+    variations = Variations(tree, points)
+    if not variations.size:
+        return []
+    floor = _bearable_return(tree, evaluator, evaluator.share(EVOLUTION.reference_share, until))
     centre, path, caution = np.zeros(variations.size), [], 1.0
-    start, size, typical, idle = arena.steps, _WIDEST, 0.0, 0
-    while variations.size and idle < _PATIENCE:
-        changes = size * arena.rng.standard_normal((_PAIRS, variations.size))
-        returns = _play_pairs(variations, centre, changes, arena, until)
+    start, size, typical, idle = evaluator.steps, EVOLUTION.first_size, 0.0, 0
+    while idle < EVOLUTION.patience:
+        changes = size * evaluator.rng.standard_normal((EVOLUTION.pairs, variations.size))
+        returns = _play_pairs(variations, centre, changes, evaluator, until)
         if returns is None:
             break
         leads = returns[:, 0] - returns[:, 1]
         idle = 0 if leads.any() else idle + 1
         if leads.any():
-            typical = 0.8 * (typical or np.abs(leads).mean()) + 0.2 * np.abs(leads).mean()
-            centre = centre + _RATE * np.clip(leads / typical, -_OUTLIER, _OUTLIER) @ changes / _PAIRS
+            typical += (EVOLUTION.forgetting if typical else 1.0) * (np.abs(leads).mean() - typical)
+            weights = np.clip(leads / typical, -EVOLUTION.outlier, EVOLUTION.outlier)
+            centre = centre + EVOLUTION.rate * weights @ changes / EVOLUTION.pairs
             path.append(centre)
-        widest = caution * np.interp(arena.steps, [start, until], [_WIDEST, _LAST_WIDEST])
-        size = min(widest, size * (_SHRINK if returns.mean() < floor else _GROW))
-        if size < _LOST * widest:
-            centre, path, caution = np.zeros(variations.size), [], caution * _CAUTION
-            size = _CAUTION * widest
+        sizes = [EVOLUTION.first_size, EVOLUTION.last_size]
+        widest = caution * np.interp(evaluator.steps, [start, until], sizes)
+        size = min(widest, size * (EVOLUTION.shrink if returns.mean() < floor else EVOLUTION.grow))
+        if size < EVOLUTION.lost * widest:
+            centre, path, caution = np.zeros(variations.size), [], caution * EVOLUTION.caution
+            size = EVOLUTION.caution * widest
     return _snapshots(variations, path)
 
 
+def _bearable_return(tree: Tree, evaluator: Evaluator, until: float) -> float:
+    first, judge = evaluator.candidate(tree), evaluator.judge(until)
+    while len(first.episodes) < EVOLUTION.reference_episodes and judge.play(first):
+        pass
+    return first.returns().mean() - EVOLUTION.bearable * first.returns().std() if first.episodes else -np.inf
+
+
 def _play_pairs(
-    variations: Variations, centre: np.ndarray, changes: np.ndarray, arena: Arena, until: float
+    variations: Variations, centre: np.ndarray, changes: np.ndarray, evaluator: Evaluator, until: float
 ) -> np.ndarray | None:
     """(pairs, 2): the return with each change and with its opposite. None if the steps ran out."""
     returns = []
     for change in changes:
-        rivals = [arena.enter(variations.tree(each)) for each in (centre + change, centre - change)]
-        if not all(map(arena.judge(until).play, rivals)):
+        rivals = [evaluator.candidate(variations.tree(each)) for each in (centre + change, centre - change)]
+        if not all(map(evaluator.judge(until).play, rivals)):
             return None
         returns.append([each.returns().mean() for each in rivals])
     return np.array(returns)
@@ -111,5 +120,5 @@ def _snapshots(variations: Variations, path: list[np.ndarray]) -> list[Tree]:
     """Averages over stretches of the path, which are steadier than its points."""
     if not path:
         return []
-    stretches = np.array_split(np.array(path), min(_SNAPSHOTS, len(path)))
+    stretches = np.array_split(np.array(path), min(EVOLUTION.snapshots, len(path)))
     return [variations.tree(each) for each in [path[-1], *(each.mean(axis=0) for each in stretches[:0:-1])]]

@@ -1,44 +1,32 @@
-"""Fitting a tree of a given size to the costs of each action at some points.
+"""Fitting a tree of a given size to an objective.
 
-Greedy growth cannot see past one test, so the tree is grown too large, each test is fitted again in the
-light of the subtrees below it (tree alternating optimisation), and the least useful parts are cut away.
+Greedy growth cannot see past one test, so the tree is grown too large, each test is fitted again in the light
+of the subtrees below it, and the least useful parts are cut away. The middle step is tree alternating
+optimisation: Carreira-Perpinan and Tavallali (2018), "Alternating optimization of decision trees".
 """
 
-import itertools
 import math
 
 import numpy as np
 
 from dynamatch.deploy.search.conditions import best_cut, directions, separations
-from dynamatch.deploy.tree import (
-    MAX_DEPTH,
-    Branch,
-    Condition,
-    Leaf,
-    Path,
-    Tree,
-    count_leaves,
-    grafted,
-    visits,
-)
-
-_TERM_PRICE = 0.002  # A term must save this share of the cost that the tree is left with.
-_LEAST_POINTS = 4
-_SPLIT_POINTS = 1000
+from dynamatch.deploy.search.leaves import Objective
+from dynamatch.deploy.search.tuning import ALTERNATION
+from dynamatch.deploy.tree import MAX_DEPTH, Branch, Condition, Path, Tree, count_leaves, grafted, visits
 
 
 class Fitter:
-    """`costs` is (n, levels): what each choice loses at each of the (n, sensors) `points`."""
+    """Fits trees whose tests read up to `terms` sensors each."""
 
-    def __init__(
-        self, points: np.ndarray, costs: np.ndarray, heads: np.ndarray, terms: int, rng: np.random.Generator
-    ) -> None:
-        self._points, self._costs, self._terms, self._rng = points, costs, terms, rng
-        self._heads = list(itertools.pairwise(heads.tolist()))
+    def __init__(self, objective: Objective, terms: int, rng: np.random.Generator) -> None:
+        self._objective, self._terms, self._rng = objective, terms, rng
+        self._points, self._best_leaf = objective.points, objective.best_leaf
 
     def fit(self, leaves: int, start: Tree | None = None) -> Tree:
         """A tree with `leaves` at most. From a `start`, the result is a variation on it."""
         everything = np.arange(len(self._points))
+        if leaves == 1:
+            return self._best_leaf(everything)
         tree = self._refit(start, everything, 0.0) if start else self._best_leaf(everything)
         for size in [] if start else [leaves // 2, leaves]:
             tree = self._settle(self._grow(tree, size))
@@ -53,21 +41,17 @@ class Fitter:
 
     def _losses(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         if not isinstance(tree, Branch):
-            return sum(self._costs[:, level][rows] for level in tree)  # type: ignore[return-value]
+            return self._objective.losses(tree, rows)
         passed = tree.condition.holds(self._points.take(rows, axis=0))
         losses = np.empty(len(rows))
         losses[passed] = self._losses(tree.above, rows[passed])
         losses[~passed] = self._losses(tree.below, rows[~passed])
         return losses
 
-    def _best_leaf(self, rows: np.ndarray) -> Leaf:
-        totals = self._costs.take(rows, axis=0).sum(axis=0)
-        return tuple(first + int(totals[first:end].argmin()) for first, end in self._heads)
-
     def _grow(self, tree: Tree, leaves: int) -> Tree:
-        """Split the leaves that gain most, with some luck so that each fit tries something new."""
+        """Split the leaves that gain most."""
         offers = {
-            path: self._offer(path, rows)
+            path: self._offer(path, node, rows)
             for path, node, rows in visits(tree, self._points)
             if not isinstance(node, Branch)
         }
@@ -77,24 +61,19 @@ class Fitter:
             if condition is None:
                 break
             passed = condition.holds(self._points[rows])
-            sides = {False: rows[~passed], True: rows[passed]}
-            tree = grafted(tree, path, Branch(condition, *map(self._best_leaf, sides.values())))
-            offers |= {(*path, side): self._offer((*path, side), reached) for side, reached in sides.items()}
+            sides = rows[~passed], rows[passed]
+            children = [self._best_leaf(reached) for reached in sides]
+            tree = grafted(tree, path, Branch(condition, *children))
+            for side in (False, True):
+                offers[(*path, side)] = self._offer((*path, side), children[side], sides[side])
         return tree
 
-    def _offer(self, path: Path, rows: np.ndarray) -> tuple[float, Condition | None, np.ndarray]:
-        """A leaf's best split. The variance of costs explained looks further ahead than the cost saved."""
-        if len(path) >= MAX_DEPTH or len(rows) < _LEAST_POINTS:
+    def _offer(self, path: Path, leaf: Tree, rows: np.ndarray) -> tuple[float, Condition | None, np.ndarray]:
+        """A leaf's best split, with its worth."""
+        if len(path) >= MAX_DEPTH or len(rows) < ALTERNATION.least_points:
             return 0.0, None, rows
-        leaf = self._best_leaf(rows)
-        sample = rows[:: math.ceil(len(rows) / _SPLIT_POINTS)]
-        points, costs = self._points[sample], self._costs[sample]
-        gains = np.hstack(
-            [
-                costs[:, [level]] - costs[:, first:end]
-                for level, (first, end) in zip(leaf, self._heads, strict=True)
-            ]
-        )
+        sample = rows[:: math.ceil(len(rows) / ALTERNATION.split_points)]
+        points, (gains, signals) = self._points[sample], self._objective.prospects(leaf, sample)
         promise = np.maximum(gains, 0).sum(axis=0)
         if not promise.any():
             return 0.0, None, rows
@@ -102,20 +81,21 @@ class Fitter:
         if self._terms > 1:
             rival = self._rng.choice(len(promise), p=promise**2 / (promise**2).sum())
             tries += directions(points, gains[:, rival], self._terms)[:1]
-        centred = np.sqrt(costs) - np.sqrt(costs).mean(axis=0)
         best, condition = 0.0, None
         for sensors, weights in tries:
             sums = points[:, sensors] @ weights
-            explained, threshold = best_cut(sums, np.argsort(sums), centred)
-            if (explained := explained * self._rng.lognormal(0, 0.3)) > best:
+            explained, threshold = best_cut(sums, np.argsort(sums), signals)
+            if (worth := explained * self._rng.lognormal(0, ALTERNATION.luck)) > best:
                 best, condition = (
-                    explained,
+                    worth,
                     Condition(tuple(sensors.tolist()), tuple(weights.tolist()), threshold),
                 )
+        if condition is None or np.ptp(condition.holds(self._points[rows]).astype(int)) == 0:
+            return 0.0, None, rows  # The sums differed only by rounding.
         return math.sqrt(best * promise.max()) * len(rows) / len(sample), condition, rows
 
     def _settle(self, tree: Tree) -> Tree:
-        return self._refit(tree, np.arange(len(self._points)), _TERM_PRICE * self.cost(tree))
+        return self._refit(tree, np.arange(len(self._points)), ALTERNATION.term_price * self.cost(tree))
 
     def _refit(self, tree: Tree, rows: np.ndarray, price: float) -> Tree:
         """Give each test the points that its two subtrees serve best, from the root down."""

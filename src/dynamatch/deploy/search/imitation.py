@@ -1,59 +1,78 @@
-"""Imitating an agent, most closely where its choice matters most."""
+"""Imitating a teacher on the states that the student visits, most closely where the choice matters most.
+
+The first is DAgger: Ross, Gordon and Bagnell (2011), "A reduction of imitation learning and structured
+prediction to no-regret online learning". The second is VIPER: Bastani, Pu and Solar-Lezama (2018),
+"Verifiable reinforcement learning via policy extraction".
+"""
 
 import numpy as np
 
-from dynamatch.deploy.agents import gaps, scorer
 from dynamatch.deploy.search.fitting import Fitter
-from dynamatch.deploy.search.tidying import tidied
+from dynamatch.deploy.search.leaves import ActionErrors, LevelCosts, Objective, action_ranges
+from dynamatch.deploy.search.tidying import tidied, to_nearest
+from dynamatch.deploy.search.tuning import IMITATION
+from dynamatch.deploy.teacher import Steps, Teacher
 from dynamatch.deploy.tree import Tree
 from dynamatch.errors import InputError
 from dynamatch.learning.policy import Policy
 
-_POINTS_A_FIT = 6000
 _LARGEST_READING = 1e30
-_LARGE_GAP = 0.95  # Gaps are capped at this quantile. The largest come from values that are barely learned.
-_TEMPERING = 0.5  # A power of the gaps. A close call that is always made wrongly adds up.
 
 
-class Pupil:
-    """Gathers points, and fits trees to what the teacher would do at them."""
+class Student:
+    """Gathers states with the teacher's actions, and fits trees to them. Trees read `points - origin`."""
 
-    def __init__(self, teacher: Policy, terms: int, rng: np.random.Generator) -> None:
-        self.teacher, self._scores, self._terms, self._rng = teacher, scorer(teacher), terms, rng
-        self.points = np.empty((0, teacher.sensors.size))
+    def __init__(self, teacher: Teacher, first: Steps, terms: int, rng: np.random.Generator) -> None:
+        self.teacher, self._terms, self._rng = teacher, terms, rng
+        self.steps = first.take(slice(0))
+        self.add(first)
+        self.origin = _origin(first.points)
 
-    def add(self, points: np.ndarray, most: int) -> None:
-        """Keep a sample of these points."""
-        if np.abs(points).max(initial=0) > _LARGEST_READING:
+    def add(self, steps: Steps) -> None:
+        """Learn from these too."""
+        if np.abs(steps.points).max(initial=0) > _LARGEST_READING:
             raise InputError(
                 f"a small tree works in single precision, so readings must stay under {_LARGEST_READING:g}: "
                 "use larger units"
             )
-        self.points = np.vstack([self.points, self.sample(points, most)])
+        self.steps = Steps.joined([self.steps, steps])
 
     def fit(self, leaves: int, start: Tree | None = None) -> Tree:
-        """A tree for a new sample of the points."""
-        points = self.sample(self.points, _POINTS_A_FIT)
-        return tidied(self._fitter(points).fit(leaves, start), points)
+        """A tree for a new sample of the states."""
+        objective = self._objective(self.steps.sample(IMITATION.states_a_fit, self._rng))
+        return tidied(Fitter(objective, self._terms, self._rng).fit(leaves, start), objective.points)
+
+    def constants(self) -> list[Tree]:
+        """Some trees that read no sensor."""
+        objective = self._objective(self.steps)
+        return [tidied(leaf, objective.points) for leaf in objective.constants()]
 
     def cost(self, tree: Tree) -> float:
-        """What a tree loses over all the points."""
-        return self._fitter(self.points).cost(tree)
+        """What a tree loses over all the states."""
+        return Fitter(self._objective(self.steps), self._terms, self._rng).cost(tree)
 
-    def agreement(self, policy: Policy, points: np.ndarray) -> float:
-        """The share of points at which a policy chooses as the teacher does."""
-        return float((policy.choices(points) == self.teacher.choices(points)).all(axis=1).mean())
+    def agreement(self, policy: Policy) -> float:
+        """The share of the states at which a policy acts as the teacher does, or, with no levels, nearly."""
+        (points, masks, wanted), actions = self.steps, self.teacher.actions
+        near = IMITATION.near * action_ranges(wanted, np.array([actions.low, actions.high]))
+        errors = np.abs(policy.actions_at(points, masks) - actions.nearest(wanted))
+        return float((errors <= (0.0 if self.teacher.levels else near)).all(axis=1).mean())
 
-    def sample(self, points: np.ndarray, most: int) -> np.ndarray:
-        """Some of these points, in a random order."""
-        return points[self._rng.permutation(len(points))[:most]]
+    def _objective(self, steps: Steps) -> Objective:
+        points, actions = steps.points - self.origin, self.teacher.actions
+        if self.teacher.levels is None:
+            return ActionErrors(points, steps.actions, np.array([actions.low, actions.high]))
+        costs = self.teacher.gaps(steps)
+        if costs.any():
+            costs = np.minimum(costs / np.quantile(costs[costs > 0], IMITATION.large_gap), 1.0)
+        return LevelCosts(points, costs**IMITATION.tempering, steps.masks, self.teacher.levels.heads)
 
-    def _fitter(self, points: np.ndarray) -> Fitter:
-        return Fitter(points, self._costs(points), self.teacher.actions.heads, self._terms, self._rng)
 
-    def _costs(self, points: np.ndarray) -> np.ndarray:
-        """(n, levels) from 0 to 1: how much worse each level is than the best of its head."""
-        losses = gaps(self._scores(points), self.teacher.actions.heads)
-        if not losses.any():
-            return losses
-        return np.minimum(losses / np.quantile(losses[losses > 0], _LARGE_GAP), 1.0) ** _TEMPERING
+def _origin(points: np.ndarray) -> np.ndarray:
+    """(sensors,): zero, but for a sensor whose offset would use up the digits of single precision."""
+    centres, spreads = np.median(points, axis=0), points.std(axis=0)
+    is_offset = (np.ptp(points, axis=0) > 0) & (np.abs(centres) > IMITATION.offset_ratio * spreads)
+    origin = np.zeros(len(centres))
+    for sensor in np.flatnonzero(is_offset):
+        origin[sensor] = to_nearest(centres[sensor], 10 * spreads[sensor])
+    return origin

@@ -5,87 +5,95 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dynamatch.deploy.search.arena import Arena
+from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.evolution import evolve
-from dynamatch.deploy.search.imitation import Pupil
+from dynamatch.deploy.search.imitation import Student
 from dynamatch.deploy.search.tidying import tidied
+from dynamatch.deploy.search.tuning import ACCEPTANCE, BUDGET, EVOLUTION, IMITATION
 from dynamatch.deploy.tree import Tree, count_leaves
 from dynamatch.learning.selection import lead
 
-_ROUNDS = 16
-_FRESH_STARTS = (0, 3, 6)  # Rounds that grow a new tree. The others vary the one before.
-_FINALISTS = 8
-_STEPS_A_ROUND, _POINTS_A_ROUND = 8000, 1000
-# Each is a share of the steps that are left when its stage begins.
-_IMITATING, _CHOOSING, _EVOLVING, _CHECKING = 0.14, 0.13, 0.87, 0.25
-_SIZES = (2, 4, 8, 16, 32, 64)
-_SIZE_SHARE = 0.2
-_TOLERANCE = 0.02  # Of the agent's lead over the best constant action.
-_LARGE, _OFFLINE_TOLERANCE = 32, 0.05  # Of the lead that so many leaves have over the best constant action.
 
-
-def best_tree(pupil: Pupil, arena: Arena, leaves: int, until: float, start: Tree | None = None) -> Tree:
-    """Imitate on the points that the tree itself visits, pick the best by return, and improve on that."""
-    trees, end = list[Tree](), arena.share(_IMITATING, until)
+def best_tree(
+    student: Student, evaluator: Evaluator, leaves: int, until: float, start: Tree | None = None
+) -> Tree:
+    """Imitate, pick the best tree by its return, and improve on that."""
+    trees, end = list[Tree](), evaluator.share(BUDGET.imitation, until)
     tree = start
-    for number in range(_ROUNDS):
-        tree = pupil.fit(leaves, None if number in _FRESH_STARTS and (number or not start) else tree)
+    for number in range(IMITATION.rounds):
+        is_fresh = number in IMITATION.fresh_starts and (number or not start)
+        tree = student.fit(leaves, None if is_fresh else tree)
         trees.insert(0, tree)
-        count = min(_STEPS_A_ROUND, (end - arena.steps) / (_ROUNDS - number))
-        pupil.add(arena.visit(tree, count, end, _POINTS_A_ROUND), _POINTS_A_ROUND)
-    tree = arena.race(trees[:_FINALISTS], arena.share(_CHOOSING, until))
-    points = arena.visit(tree, _STEPS_A_ROUND, arena.share(0.02, until), 4 * _POINTS_A_ROUND)
-    points = np.vstack([points, pupil.points[::4]])
-    improved = evolve(tree, points, arena, arena.share(_EVOLVING, until))
-    return arena.race([tree, *(tidied(each, points) for each in improved)], until)
+        steps = min(IMITATION.steps_a_round, (end - evaluator.steps) / (IMITATION.rounds - number))
+        if student.teacher.policy:
+            student.add(evaluator.visit(tree, steps, end, IMITATION.states_a_round))
+        else:
+            student.add(evaluator.demonstrate(steps, end, IMITATION.states_a_round))
+    tree = evaluator.race(trees[: IMITATION.finalists], evaluator.share(BUDGET.selection, until))
+    own = evaluator.visit(
+        tree, IMITATION.steps_a_round, evaluator.share(BUDGET.survey, until), EVOLUTION.states
+    )
+    taught = student.steps.sample(EVOLUTION.states, evaluator.rng)
+    points = np.vstack([own.points, taught.points]) - student.origin
+    improved = evolve(tree, points, evaluator, evaluator.share(BUDGET.evolution, until))
+    return evaluator.race([tree, *(tidied(each, points) for each in improved)], until)
 
 
-def smallest_keeping_return(pupil: Pupil, arena: Arena, until: float) -> Tree:
-    """The smallest tree that earns what the agent does or, if none does, the one that comes nearest."""
-    constant = best_tree(pupil, arena, 1, arena.share(_SIZE_SHARE / 8, until))
-    gap = lead(*arena.duel(constant, arena.share(_SIZE_SHARE / 8, until)))
-    if gap.episodes < 2:  # The steps are too few to compare many trees.
-        return best_tree(pupil, arena, count_leaves(smallest_agreeing(pupil)), until)
-    if gap.mean >= 0:
-        return constant
-    tolerance = -_TOLERANCE * gap.mean
+def best_constant(constants: list[Tree], evaluator: Evaluator, until: float) -> tuple[Tree, float | None]:
+    """The best of these trees, and what is at stake: the teacher's lead over it, if the steps can tell.
+
+    Where doing nothing is ruinous, any tree wins nearly all that lead, so the teacher's return caps it.
+    """
+    end = evaluator.share(BUDGET.constants, until)
+    constant = evaluator.race(constants, (evaluator.steps + end) / 2)
+    ours, theirs = evaluator.compare(constant, end)
+    if len(theirs.episodes) < 2:
+        return constant, None
+    size = max(abs(theirs.returns().mean()), theirs.returns().std()) or math.inf
+    return constant, float(min(lead(theirs, ours).mean, ACCEPTANCE.greatest_stake * size))
+
+
+def smallest_keeping_return(student: Student, evaluator: Evaluator, until: float, at_stake: float) -> Tree:
+    """The smallest tree that earns what the teacher does or, if none does, the one that comes nearest."""
 
     def attempt(leaves: int, start: Tree | None) -> tuple[Tree, float]:
-        end = arena.share(_SIZE_SHARE, until)
-        tree = best_tree(pupil, arena, leaves, arena.share(1 - _CHECKING, end), start)
-        ahead = lead(*arena.duel(tree, end))
+        end = evaluator.share(BUDGET.one_size, until)
+        tree = best_tree(student, evaluator, leaves, evaluator.share(1 - BUDGET.size_check, end), start)
+        ahead = lead(*evaluator.compare(tree, end))
+        tolerance = ACCEPTANCE.tolerated_loss * at_stake
         return tree, ahead.mean - ahead.stderr + tolerance if ahead.episodes else -math.inf
 
-    return _smallest(attempt)
+    return _smallest(attempt, student)
 
 
-def smallest_agreeing(pupil: Pupil) -> Tree:
+def smallest_agreeing(student: Student) -> Tree:
     """With no env: the smallest tree that imitates nearly as well as a large one does."""
     # Much of an agent's detail is noise that no tree can copy, so the mark is not a cost of zero.
-    least, most = pupil.cost(pupil.fit(_LARGE)), pupil.cost(pupil.fit(1))
-    allowed = least + _OFFLINE_TOLERANCE * (most - least)
+    least, most = student.cost(student.fit(ACCEPTANCE.offline_leaves)), student.cost(student.constants()[0])
+    allowed = least + ACCEPTANCE.offline_loss * (most - least)
 
     def attempt(leaves: int, start: Tree | None) -> tuple[Tree, float]:
-        tree = closest_tree(pupil, leaves, start)
-        return tree, allowed - pupil.cost(tree)
+        tree = closest_tree(student, leaves, start)
+        return tree, allowed - student.cost(tree)
 
-    return _smallest(attempt)
+    return _smallest(attempt, student)
 
 
-def closest_tree(pupil: Pupil, leaves: int, start: Tree | None = None) -> Tree:
-    """With no env: the best of several fits to the points in hand."""
-    best = min((pupil.fit(leaves, each) for each in (start, None, None)), key=pupil.cost)
-    for _ in range(3):
-        best = min(best, pupil.fit(leaves, best), key=pupil.cost)
+def closest_tree(student: Student, leaves: int, start: Tree | None = None) -> Tree:
+    """With no env: the best of several fits to the states in hand, and then of variations on that."""
+    starts = [start, *[None] * (ACCEPTANCE.offline_fits - 1)]
+    best = min((student.fit(leaves, each) for each in starts), key=student.cost)
+    for _ in starts:
+        best = min(best, student.fit(leaves, best), key=student.cost)
     return best
 
 
-def _smallest(attempt: Callable[[int, Tree | None], tuple[Tree, float]]) -> Tree:
+def _smallest(attempt: Callable[[int, Tree | None], tuple[Tree, float]], student: Student) -> Tree:
     """Double the size until a tree's margin is not negative, and then bisect."""
     failures: list[tuple[Tree, float]] = []
-    too_few, tree = 1, None
-    for leaves in _SIZES:
-        tree, margin = attempt(leaves, tree)
+    too_few, tree = 1 if student.teacher.levels else 0, None  # One leaf that is no law is a constant.
+    for leaves in BUDGET.sizes[too_few:]:
+        tree, margin = attempt(leaves, tree if too_few > 1 else None)
         if margin >= 0:
             break
         failures.insert(0, (tree, margin))

@@ -14,7 +14,8 @@ from dynamatch.description import Interface
 from dynamatch.errors import InputError
 
 _TOLERATED_SHARE = 0.005  # Of the states. Any rounding sends a few close calls the other way.
-_TOLERATED_ERROR = 1e-3  # Of the range of a continuous action.
+_TOLERATED_ERROR = 5e-4  # Of an action's range. This is less than one step of the largest Discrete space.
+_UNBOUNDED = 1e30
 
 
 class Agreement(NamedTuple):
@@ -30,13 +31,12 @@ def check(module: str, interface: Interface, takes_floats: bool) -> Agreement:
     points, code = interface.points, compile(module, "<export>", "exec")
     with np.errstate(all="ignore"):
         rounded = points.astype(np.float32)
-        differing = _count_differing(
-            _chooser(code), (rounded if takes_floats else points).tolist(), interface
-        )
-        in_singles = _count_differing(_chooser(code, _unpack_singles), list(map(list, rounded)), interface)
+        actions = _run(code, (rounded if takes_floats else points).tolist(), struct.unpack_from)
+        differing = _count_differing(actions, interface, takes_floats)
+        in_singles = _count_differing(_run(code, list(map(list, rounded)), _unpack_singles), interface, True)
     allowed = _TOLERATED_SHARE * len(points)
     if differing > allowed:
-        cause = f": {_rounding_fault(interface, rounded)}" if takes_floats else ""
+        cause = f": {_rounding_fault(interface)}" if takes_floats else ""
         raise InputError(
             f"the export would act otherwise than the controller on {differing / len(points):.1%} of the "
             f"states that it has met{cause}"
@@ -44,11 +44,11 @@ def check(module: str, interface: Interface, takes_floats: bool) -> Agreement:
     return Agreement(len(points), len(points) - differing, in_singles > allowed)
 
 
-def _chooser(code: Any, unpack: Callable[..., tuple] = struct.unpack_from) -> Callable[..., list]:
+def _run(code: Any, points: list, unpack: Callable[..., tuple]) -> np.ndarray:
     names: dict[str, Any] = {}
     exec(code, names)  # Our own template, in which a user's text is only ever a comment or a literal.
     names["unpack_from"] = unpack
-    return names["_choose"]
+    return np.array([names["_choose"](point, None) for point in points], np.float64)
 
 
 def _unpack_singles(layout: str, data: bytes, offset: int) -> tuple:
@@ -56,21 +56,22 @@ def _unpack_singles(layout: str, data: bytes, offset: int) -> tuple:
     return tuple(np.array(numbers, np.float32)) if isinstance(numbers[0], float) else numbers
 
 
-def _count_differing(choose: Callable[..., list], points: list, interface: Interface) -> int:
-    wanted = interface.actions
-    actions = np.array([choose(point, None) for point in points], np.float64).reshape(wanted.shape)
-    low, high = interface.action_bounds.astype(np.float64)
-    spans = np.minimum(high - low, np.abs(wanted).max(axis=0, initial=0.0) * 2)  # Bounds may be infinite.
-    tolerance = 0.0 if interface.levels else _TOLERATED_ERROR * spans
-    return int((~(np.abs(actions - wanted) <= tolerance)).any(axis=1).sum())
+def _count_differing(actions: np.ndarray, interface: Interface, as_floats: bool) -> int:
+    wanted, (low, high) = interface.actions, interface.action_bounds.astype(np.float64)
+    given = (actions.astype(np.float32) if as_floats and interface.is_box else actions).reshape(wanted.shape)
+    ranges = np.where(high - low < _UNBOUNDED, high - low, np.abs(wanted).max(axis=0, initial=0.0))
+    return int((~(np.abs(given - wanted) <= _TOLERATED_ERROR * ranges)).any(axis=1).sum())
 
 
-def _rounding_fault(interface: Interface, rounded: np.ndarray) -> str:
-    points = interface.points[:, : len(interface.names)]
-    errors = np.abs(rounded[:, : points.shape[1]] - points).mean(axis=0)
-    worst = int(np.argmax(errors / np.maximum(points.std(axis=0), np.finfo(np.float32).tiny)))
+def _rounding_fault(interface: Interface) -> str:
+    """Name the signal that rounding to a float harms most."""
+    signals = np.hstack([interface.points[:, : len(interface.names)], interface.actions])
+    with np.errstate(all="ignore"):
+        errors = np.abs(signals.astype(np.float32) - signals).mean(axis=0) / signals.std(axis=0)
+    worst = int(np.where(np.ptp(signals, axis=0) > 0, errors, 0.0).argmax())
+    name = interface.names[worst] if worst < len(interface.names) else "the action"
     return (
-        f"{interface.names[worst]} is near {np.median(points[:, worst]):.7g}, and C's float, with its 7 "
-        'digits, loses the changes that matter. Export it with precision="double" (--precision double), '
-        "or subtract the offset before learning"
+        f"{name} is near {np.median(signals[:, worst]):.7g}, and C's float, with its 7 digits, loses the "
+        'changes that matter. Export it with precision="double" (--precision double), or subtract the '
+        "offset before learning"
     )

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from dynamatch.deploy.source import text
-from dynamatch.description import Description
+from dynamatch.description import Description, Interface, lagged_names
 from dynamatch.errors import InputError
 
 EXTENSIONS = {"c": "h", "python": "py", "rules": "txt"}
@@ -24,10 +24,12 @@ class Footprint(NamedTuple):
     ram: int  # The stack, and the state if there is one.
 
 
-def footprint(description: Description) -> Footprint:
+def footprint(description: Description, in_doubles: bool = False) -> Footprint:
     """The tables are counted, and the code and the stack are estimated."""
     tables = sum(_narrowed(table).nbytes for table in description.tables.values())
     state = sum(member.nbytes for member in description.state.values())
+    if (interface := description.interface) and interface.memory:
+        state += (8 if in_doubles else 4) * (interface.points.shape[1] + interface.actions.shape[1] + 1)
     return Footprint(
         tables,
         tables + description.code_bytes + _SHARED_CODE_BYTES,
@@ -43,7 +45,22 @@ def render(description: Description, to: str, **options: Any) -> str:
         raise InputError(f"cannot export this controller to {to!r}: choose from {', '.join(offered)}")
     tables = {name: _narrowed(table) for name, table in description.tables.items() if table.size}
     context = {**vars(description), **description.fields, "tables": tables, **options}
-    return _templates().get_template(names[to]).render(context, footprint=footprint(description))
+    context["footprint"] = footprint(description, options.get("real") == "double")
+    if description.interface:
+        context |= _policy_fields(description.interface)
+    return _templates().get_template(names[to]).render(context)
+
+
+def _policy_fields(interface: Interface) -> dict[str, Any]:
+    names, outputs, memory = interface.names, interface.actions.shape[1], interface.memory
+    return {
+        "readings": len(names),
+        "inputs": interface.points.shape[1],
+        "outputs": outputs,
+        "levels": sum(map(len, interface.levels)),
+        "labels": list(map(text.label, lagged_names(names, outputs, memory.depth) if memory else names)),
+        "memory": memory,
+    }
 
 
 def _narrowed(table: np.ndarray) -> np.ndarray:

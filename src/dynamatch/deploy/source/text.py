@@ -1,6 +1,7 @@
 """The words and numbers that templates write. Each public function is a filter, and a global, in them."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -43,8 +44,17 @@ def single(number: float) -> str:
 
 
 def exact(number: float) -> str:
-    """The shortest decimal that reads back as the same double."""
-    return repr(float(number))
+    """The shortest decimal that reads back as the same double, or as the largest one."""
+    return repr(min(max(float(number), -sys.float_info.max), sys.float_info.max))
+
+
+def span(readings: np.ndarray) -> str:
+    """Words to follow a sensor's name, on the readings that it is known to work for."""
+    if not readings.size:
+        return ""
+    low, high = readings.min(), readings.max()
+    digits = 3 + int(np.log10(max(-low, high) / (high - low)).clip(0)) if high > low else 3
+    return f", seen from {low:.{digits}g} to {high:.{digits}g}"
 
 
 def c_type(array: np.ndarray) -> str:
@@ -113,6 +123,17 @@ def best_action(scores: Sequence[float], levels: Sequence[np.ndarray]) -> list[A
     """The action whose levels score highest."""
     parts = np.split(np.asarray(scores), np.cumsum([len(each) for each in levels[:-1]], dtype=int))
     return [values[part.argmax()] for values, part in zip(levels, parts, strict=True)]
+
+
+def preferences(ranks: np.ndarray, levels: Sequence[np.ndarray]) -> str:
+    """The text of an action, with the values to fall back on under a mask, if any have a rank."""
+    texts, ends = [], np.cumsum([len(each) for each in levels])
+    for values, own in zip(levels, np.split(ranks.astype(int), ends[:-1]), strict=True):
+        listed = [
+            str(value) for value in values[np.argsort(-own, kind="stable")[: max(1, np.count_nonzero(own))]]
+        ]
+        texts.append(listed[0] if len(listed) == 1 else f"first_allowed({', '.join(listed)})")
+    return action_text(texts)
 
 
 def outline(root: int, below: Sequence[int], above: Sequence[int]) -> Iterator[tuple[str, str, int]]:

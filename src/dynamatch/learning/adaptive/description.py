@@ -19,7 +19,7 @@ def describe(policy: Policy, points: np.ndarray, subject: str | None, summary: S
     trees, inputs = len(values.roots), points.shape[1]
     nodes = values.nodes[: trees + 2 * np.count_nonzero(values.nodes["child"])]
     is_cell = nodes["child"] == 0
-    means, scales, coefficients = parts_of(values, np.flatnonzero(is_cell), inputs)
+    means, scales, coefficients = parts_of(values.table[np.flatnonzero(is_cell)], inputs, len(values.levels))
     bases, slopes = coefficients[:, 0], coefficients[:, 1:]
     tables = {
         "thresholds": nodes["threshold"].copy(),
