@@ -16,7 +16,15 @@ from dynamatch.errors import InputError
 
 _COMMANDS = ("learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
 _PACKAGE = Path(__file__).parent.parent
-_ENV_CALLERS = ("single.py", "vector.py", "compiled.py", "environments.py", "env_names.py", "simulator.py")
+_ENV_CALLERS = (
+    "single.py",
+    "vector.py",
+    "vector_env.py",
+    "compiled.py",
+    "environments.py",
+    "env_names.py",
+    "simulator.py",
+)
 _INTERFACE = (
     "An env needs an observation_space and an action_space, reset(seed=...) must return (observation, info), "
     "and step(action) must return (observation, reward, terminated, truncated, info), with info a dict."

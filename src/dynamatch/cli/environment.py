@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def parse_value(text: str) -> Any:
-    """A Python literal, or true or false in any case; anything else is text."""
+    """A Python literal, or true or false in any case, or inf; anything else is text."""
+    if text in ("inf", "-inf"):
+        return float(text)
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

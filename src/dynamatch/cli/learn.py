@@ -10,7 +10,6 @@ import click
 from dynamatch.cli.console import (
     Count,
     OutputFile,
-    announce_compiling,
     fall_short,
     json_option,
     print_result,
@@ -44,6 +43,15 @@ _STOPS = {
 @click.option(
     "--levels", type=parse_value, metavar="N|A,B,...", help="The values that a Box action may take."
 )
+@click.option(
+    "--history", type=Count(), metavar="N", help="Let the policy see the last N observations and actions."
+)
+@click.option(
+    "--rate-limits",
+    type=parse_value,
+    metavar="R[,R...]",
+    help="The most that a Box action may change in a unit of duration.",
+)
 @click.option("--report", type=OutputFile(), metavar="FILE.html", help="Write a page about the run.")
 @force_option
 @env_arg_option
@@ -67,7 +75,6 @@ def command(
     """
     from dynamatch.learning.agent import learn
 
-    announce_compiling()
     options = {name: value for name, value in options.items() if value is not None}
     resumed = _resume(resume, options) if resume else None
     name = choose_env(env, env_options, resumed and resumed.env_name, resume)
@@ -82,15 +89,12 @@ def command(
         with progress_bar(steps, "steps") as bar:
 
             def show(now: Any) -> None:
-                recent = (
-                    "" if math.isnan(now.practice_return) else f", exploring return {now.practice_return:.4g}"
-                )
-                bar.set_postfix_str(f"{now.cells:,} cells{recent}", refresh=False)
+                bar.set_postfix_str(_status(now), refresh=False)
                 if not bar.n:
                     bar.unpause()  # Time spent compiling says nothing about the rate.
                 bar.update(now.steps - bar.n)
 
-            agent = (resumed.learn if resumed else learn)(
+            agent: Any = (resumed.learn if resumed else learn)(
                 name, steps, target=target, checkpoint=checkpoint, progress=show, **options
             )
     except BaseException:
@@ -120,6 +124,12 @@ def _resume(file: Path, options: dict[str, Any]) -> Any:
     return agent
 
 
+def _status(now: Any) -> str:
+    parts = [f"{now.cells:,} cells"] if now.cells else []
+    parts += [] if math.isnan(now.practice_return) else [f"exploring return {now.practice_return:.4g}"]
+    return ", ".join(parts)
+
+
 def _stem(env: str) -> str:
     return re.sub(r"[^\w-]+", "-", re.split(r"[/:\\]", env)[-1]).strip("-")[:100] or "agent"
 
@@ -138,6 +148,7 @@ def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
         "mean_return": evidence.mean if evidence else practice,
         "stderr": evidence.stderr if evidence else None,
         "episodes": evidence.episodes if evidence else 0,
+        "terminated": evidence.terminated if evidence else None,
         "time_constant": agent.time_constant,
         "stop": run.stop,
         "file": str(path),
@@ -147,6 +158,9 @@ def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
     lines = [
         f"{_STOPS[run.stop]}{missed}: {run.steps:,} steps in {run.seconds:.1f} s.",
         f"Return: {evidence or f'too few steps to evaluate{unjudged}'}",
-        f"{agent.cells:,} cells, time constant {agent.time_constant:.4g}. Saved to {path}",
     ]
+    if evidence and evidence.terminated:
+        lines.append(f"Terminated: {evidence.terminated:,} of {evidence.episodes:,} episodes")
+    size = f"{agent.cells:,} cells, time" if agent.cells else "Time"
+    lines.append(f"{size} constant {agent.time_constant:.4g}. Saved to {path}")
     print_result(as_json, result, "\n".join(lines))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dynamatch.cli.console import announce_compiling, json_option, print_result, progress_bar
+from dynamatch.cli.console import json_option, print_result, progress_bar
 from dynamatch.cli.first_run import compiling_meanwhile
 from dynamatch.cli.outputs import Output, check_outputs, force_option, page
 from dynamatch.errors import InputError
@@ -45,7 +45,6 @@ def _prepare(folder: Path, title: str, force: bool) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write to {folder}: make it writable, or choose another folder with -o")
-    announce_compiling()
     return force or (folder / PAGE).exists()
 
 

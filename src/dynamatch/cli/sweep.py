@@ -9,7 +9,6 @@ import click
 
 from dynamatch.cli.console import (
     Count,
-    announce_compiling,
     fall_short,
     json_option,
     print_result,
@@ -60,7 +59,6 @@ def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
     """Learn ENV with many seeds and settings. Run it again to resume."""
     from dynamatch.sweeps.running import sweep
 
-    announce_compiling()
     try:
         with progress_bar(1, "runs") as bar:
 

@@ -93,7 +93,7 @@ def _signals(role: str, values: ArrayLike) -> np.ndarray:
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
-        signals = np.array(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan), order="C")
+        signals: np.ndarray = np.array(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan), order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{role} must be an array of real numbers ({error})") from error
     if signals.ndim not in (1, 2) or not signals.size:

@@ -110,7 +110,7 @@ def _import_from(folder: Path) -> None:
     """Let a file import its neighbours, as a script can, and not their namesakes beside an earlier env."""
     if _env_folders[-1:] == [str(folder)] and str(folder) in sys.path:
         return
-    others = [each for each in _env_folders if each != str(folder)]
+    others = [each for each in _env_folders if each != str(folder) and Path(each).is_dir()]
     for name, module in list(sys.modules.items()) if others else ():
         top, origin = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
         from_another = any(origin.startswith(str(Path(each, top))) for each in others)

@@ -35,7 +35,7 @@ def run_job(plan: Plan, seed: int, settings: dict[str, Any]) -> Result:
         "stderr": evaluation.stderr,
         "steps_taken": agent.run.steps,
         "cells": agent.cells,
-        "terminated": getattr(evaluation, "terminated", None),
+        "terminated": evaluation.terminated,
         "verified": None if options["target"] is None else agent.run.stop == "target",
         "sources": digests,
         "curve": [

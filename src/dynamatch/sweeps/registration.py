@@ -61,5 +61,6 @@ def unpack(packed: bytes) -> None:
 def _self_contained(spec: EnvSpec) -> EnvSpec:
     """A worker has a `__main__` of its own, so what the script defines there has to travel."""
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        return dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
     return spec

@@ -17,7 +17,15 @@ _READING = re.compile(
     r"(?:(?P<first>\d{1,5}):(?P<second>[0-5]?\d(?:[.,]\d+)?)(?::(?P<third>[0-6]?\d(?:[.,]\d+)?))?"
     r"(?::(?P<part>\d{2,3}))? ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Za-z]{0,5}(?:[-+][\d:]{2,5})?))?$"
 )
-_DATE_ORDERS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
+_DATE_ORDERS: tuple[str, ...] = (
+    "%Y %m %d",
+    "%Y%m%d",
+    "%d %m %Y",
+    "%m %d %Y",
+    "%d %m %y",
+    "%m %d %y",
+    "%y %m %d",
+)
 _DATE_ORDERS += tuple(
     order.replace("%b", month)
     for order in ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")

@@ -70,7 +70,7 @@ def _how_to_choose(
     if len(ids) < 2:
         choices, example = f"{len(parts)} tracks: {listing(parts, most=60)}", parts[0]
     else:
-        choices, example = _census(codes, ids), ids[np.bincount(codes[codes >= 0]).argmax()]
+        choices, example = _census(codes, ids), ids[int(np.bincount(codes[codes >= 0]).argmax())]
         if usual is None:
             choices = f"each of the parts {listing(parts)} for each of {choices}"
             example = f"{example}/{parts[0]}"
