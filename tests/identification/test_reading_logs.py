@@ -150,6 +150,11 @@ def test_thousands_that_cannot_be_decimals_are_read(read, cell):
     assert read("time;Q;T\n" + rows("{t};1;2") + f"600;{cell};2\n").inputs[-1, 0] == 1260.25
 
 
+def test_brackets_that_tell_columns_apart_stay_in_their_names(read):
+    log = read("t,Q,T (in),T (out)\n" + rows("{t},{u},{y},1"), outputs="T (in),T (out)")
+    assert log.output_names == ("T (in)", "T (out)")
+
+
 def test_on_and_off_are_one_and_zero(read):
     log = read(HEADER + "".join(f"{k},{'ON' if k % 3 else 'off'},{k}\n" for k in K))
     assert log.inputs[:4, 0].tolist() == [0, 1, 1, 0]

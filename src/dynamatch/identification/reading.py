@@ -1,5 +1,6 @@
 """`dm.read_log`: a plant's log, as people save it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -126,12 +127,19 @@ def _read(
     else:
         held, outputs, period = resampling.resample(times, held, outputs, period, notes)
     assert period
-    labelling = {}
+    return Log(held[:, :m], outputs, period, held[:, m:], notes=notes, **_names_and_units(names, columns))
+
+
+def _names_and_units(names: Sequence[str], columns: dict[str, list[int]]) -> dict[str, list[str]]:
+    """`Log`'s labels. Brackets that tell two columns apart, as in "T (in)" and "T (out)", hold no unit."""
+    bare = Counter(name_and_unit(name)[0] for name in names)
+    labels = {}
     for role, chosen in columns.items():
-        parts = [name_and_unit(names[each] or f"column {each + 1}") for each in chosen]
-        labelling[f"{role[:-1]}_names"] = [name for name, _ in parts]
-        labelling[f"{role[:-1]}_units"] = [unit for _, unit in parts]
-    return Log(held[:, :m], outputs, period, held[:, m:], notes=notes, **labelling)
+        whole = [names[each] or f"column {each + 1}" for each in chosen]
+        parts = [name_and_unit(name) if bare[name_and_unit(name)[0]] == 1 else (name, "") for name in whole]
+        labels[f"{role[:-1]}_names"] = [name for name, _ in parts]
+        labels[f"{role[:-1]}_units"] = [unit for _, unit in parts]
+    return labels
 
 
 def _signal(table: Table, column: int, name: str, notes: list[str]) -> np.ndarray:

@@ -6,6 +6,7 @@ A worker notes a digest of each, so that runs of an env that has since been edit
 import hashlib
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,8 +17,9 @@ from dynamatch.learning.env_names import FILE_MODULE_PREFIX
 
 Digests = dict[str, str]  # By a path from a folder in `sys.path`, so that it holds on other machines too.
 
-_NOT_THE_ENV = {*sys.stdlib_module_names, "dynamatch", "numba", "llvmlite", "numpy", "scipy", "distributed"}
-_NOT_DATA = (".py", ".pyc", ".nbi", ".nbc")
+_LEARNER = ("dynamatch", "numba", "llvmlite")
+_NOT_THE_ENV = {*sys.stdlib_module_names, *_LEARNER, "numpy", "scipy", "distributed"}
+_NOT_DATA = (".py", ".pyc")
 _SYSTEM = (
     "/proc/",
     "/sys/",
@@ -66,10 +68,17 @@ def _start() -> frozenset[str]:
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and _watchers and not isinstance(arguments[0], int):
+    if event == "open" and _watchers and not isinstance(arguments[0], int) and not _is_our_doing():
         file, writing = os.path.abspath(os.fsdecode(arguments[0])), arguments[2] & (os.O_WRONLY | os.O_RDWR)
         for opened in _watchers:
             opened[file] = opened.get(file, False) or bool(writing)
+
+
+def _is_our_doing() -> bool:
+    """Whether the learner is opening a file, such as its compiled code, and not the env."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(2)))
+    packages = (name.partition(".")[0] for name in callers)
+    return next((each for each in packages if each not in sys.stdlib_module_names), "") in _LEARNER
 
 
 def _is_data(file: str) -> bool:
