@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.deploy.tree import FlatTree
-from dynamatch.jit import reference, routine
+from dynamatch.jit import kernel, routine
 from dynamatch.learning.actions import allows
 from dynamatch.learning.drivers import loops
 
@@ -62,13 +62,13 @@ def greedy(walker: Walker, point: np.ndarray, mask: np.ndarray, action: np.ndarr
     return 0.0
 
 
-@loops.loop_kernel
+@kernel(allocates=False)
 def choose(
     walker: Walker, points: np.ndarray, masks: np.ndarray, actions: np.ndarray, limits: np.ndarray
 ) -> float:
-    return loops.choose(greedy, reference(walker), points, masks, actions, limits)
+    return loops.choose(greedy, walker, points, masks, actions, limits)
 
 
-@loops.loop_kernel
+@kernel(allocates=False)
 def play(walker: Walker, world: loops.World, steps: int, time_constant: float) -> bool:
-    return loops.play(greedy, reference(walker), reference(world), steps, time_constant)
+    return loops.play(greedy, walker, world, steps, time_constant)

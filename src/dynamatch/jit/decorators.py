@@ -58,10 +58,3 @@ def specialised(function: Any, *examples: Any, short_loops: bool = False) -> Cal
         return function
     with setting("LOOP_VECTORIZE", numba.config.LOOP_VECTORIZE and not short_loops):
         return function.compile(tuple(map(numba.typeof, examples)))
-
-
-def cached(dispatcher: Any) -> Any:
-    """Make a Numba function a kernel."""
-    if is_jitted(dispatcher):
-        keep_on_disk(dispatcher)
-    return dispatcher

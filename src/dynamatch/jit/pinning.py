@@ -31,16 +31,16 @@ from dynamatch.jit.decorators import kernel
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
-def pin(record: Record) -> Record:
+def pin(record: Record, like: Any = None) -> Record:
     """Stands in for a named tuple, of which a kernel can then only read the fields, by name.
 
     They may be arrays, numbers, Generators, results of `function_pointer`, and tuples of these. The arrays'
     contents may change. Kernels borrow them without counting references, and so must not return one, or a
-    view of one.
+    view of one. Working out their types takes 0.2 ms, unless they are `like` those of another pinned record.
     """
     if numba.config.DISABLE_JIT or isinstance(record, _Pinned):
         return record
-    return cast(Record, _Pinned(record))
+    return cast(Record, _Pinned(record, like))
 
 
 def function_pointer(function: Any, examples: tuple[Any, ...], result: Any) -> Callable[..., Any]:
@@ -66,11 +66,15 @@ class _Function:
 
 
 class _Pinned:
-    def __init__(self, record: Any) -> None:
+    def __init__(self, record: Any, like: Any = None) -> None:
         vars(self).update(record._asdict())
-        value, kind = _typed(record)
-        self._record, self._fields, self._kind = record, record._fields, _Pointer(kind)
-        self._memory = _convert.compile((kind,))(value)
+        self._record, self._fields = record, record._fields
+        if like is None:
+            record, kind = _typed(record)
+            self._kind, self._convert = _Pointer(kind), _convert.compile((kind,))
+        else:
+            self._kind, self._convert = like._kind, like._convert
+        self._memory = self._convert(record)
         self._address = self._memory.ctypes.data
 
     def _asdict(self) -> dict[str, Any]:
@@ -145,7 +149,8 @@ def _unbox(kind: _Pointer, pinned: Any, unboxing: Any) -> NativeValue:
     address = unboxing.pyapi.object_getattr_string(pinned, "_address")
     pointer = unboxing.pyapi.long_as_voidptr(address)
     unboxing.pyapi.decref(address)
-    return NativeValue(unboxing.builder.bitcast(pointer, unboxing.context.get_value_type(kind)))
+    pointer = unboxing.builder.bitcast(pointer, unboxing.context.get_value_type(kind))
+    return NativeValue(pointer, is_error=cgutils.is_null(unboxing.builder, pointer))
 
 
 @infer_getattr
@@ -175,13 +180,3 @@ def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         index = context.data_model_manager[kind].get_field_position("meminfo")
         value = builder.insert_value(value, value.type.elements[index](None), index)
     return value
-
-
-@intrinsic
-def reference(typing: Any, record: Any) -> Any:
-    """Stands in for a kernel's named tuple until that kernel returns. Only its fields can be read."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once_value(builder, arguments[0])
-
-    return _Pointer(record)(record), build

@@ -1,16 +1,16 @@
 """What drivers and training need from a learner, whichever way it holds its values."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from dynamatch.description import Description
-from dynamatch.jit import specialised
+from dynamatch.jit import function_pointer, pin, specialised
 from dynamatch.learning.actions import Actions
 from dynamatch.learning.drivers import loops
-from dynamatch.learning.drivers.addresses import function_address
 from dynamatch.learning.drivers.checks import explain
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
@@ -18,7 +18,7 @@ from dynamatch.storage import Saved
 
 
 class Core(ABC):
-    """A `state`, with a module whose `turn` and `train` kernels change it: see `drivers.loops`.
+    """A pinned `state`, with a module whose `turn` kernel changes it: see `drivers.loops`.
 
     `latest` is the greedy policy, which follows further learning. `state.random` is its random state.
     """
@@ -27,14 +27,21 @@ class Core(ABC):
     latest: Policy
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, state: Any) -> None:
-        self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, state
-        self._turn = specialised(kernels.turn, state, self.new_batch(1), 0, short_loops=True)
-        self.turn_address = function_address(kernels.turn, self._turn)
+        self.sensors, self.actions, self.kernels, self.state = sensors, actions, kernels, pin(state)
+        self._turn = specialised(kernels.turn, self.state, self.new_batch(1), 0, short_loops=True)
 
     def turn(self, batch: loops.Batch, orders: int) -> None:
         """Learn from each stream's step, choose its next action, or both. A bad number changes nothing."""
         if not self._turn(self.state, batch, orders):
             explain(batch, self.sensors)
+
+    def trainer(self) -> tuple[Any, ...]:
+        """The kernel that runs `loops.train` for this learner, and its arguments before the world."""
+        return loops.train_by_pointer, self._turn_pointer, self.state
+
+    @cached_property
+    def _turn_pointer(self) -> loops.Turn:
+        return pin(loops.Turn(function_pointer(self.kernels.turn, (self.state, self.new_batch(1), 0), True)))
 
     def new_batch(self, streams: int) -> loops.Batch:
         """Room for one step of each stream."""

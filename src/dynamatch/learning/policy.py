@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dynamatch.controller import Controller
-from dynamatch.jit import specialised
+from dynamatch.jit import pin, specialised
 from dynamatch.learning.actions import NO_MASK, Actions
 from dynamatch.learning.history import History
 from dynamatch.learning.sensors import Sensors
@@ -46,19 +46,19 @@ class Fitted(Controller, ABC):
 
 
 class Policy(Fitted):
-    """A function of a point: `data`, with a module whose `choose` and `play` kernels read it."""
+    """A function of a point: pinned `data`, with a module whose `choose` and `play` kernels read it."""
 
     def __init__(self, sensors: Sensors, actions: Actions, kernels: ModuleType, data: Any) -> None:
         super().__init__(sensors, actions)
-        self.kernels, self.data = kernels, data
+        self.kernels, self.data = kernels, pin(data)
         self._choose = specialised(
-            kernels.choose, data, np.empty(0), NO_MASK, np.empty(0), sensors.limits, short_loops=True
+            kernels.choose, self.data, np.empty(0), NO_MASK, np.empty(0), sensors.limits, short_loops=True
         )
 
     def with_data(self: SomePolicy, data: Any) -> SomePolicy:
         """A policy over other data of the same types. Making a new one takes longer than an episode can."""
         policy = copy.copy(self)
-        policy.data = data
+        policy.data = pin(data, like=self.data)
         return policy
 
     def act(self, observation: Any, mask: Any = None) -> Any:

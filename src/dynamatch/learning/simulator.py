@@ -2,25 +2,24 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import gymnasium
-import numba
 import numpy as np
 from gymnasium import spaces
-from numba import types
-from numba.extending import overload, register_jitable
 
 from dynamatch.errors import InputError, whole_number
-from dynamatch.jit import cached
-from dynamatch.learning.drivers.addresses import GENERATOR, STEP_RESULT
+from dynamatch.jit.callbacks import Callbacks, CompileError, plain_function
+from dynamatch.learning.precision import precision_of, round_to
 from dynamatch.learning.sensors import Sensors
 from dynamatch.learning.spaces import bounds
 
-_ARRAY = types.float64[::1]
 _MAX_STATE = 10_000_000
-_HELPERS: set[Callable[..., Any]] = set()
+_USAGE = {
+    "reset": "reset(state, rng) must fill `state` and return nothing",
+    "step": "step(state, action, rng) must return (reward, terminated, duration)",
+    "observe": "observe(state, out) must fill `out` and return nothing",
+}
 
 
 class Simulator(gymnasium.Env):
@@ -59,13 +58,11 @@ class Simulator(gymnasium.Env):
         self._steps = 0
         dimensions = bounds(action_space).shape[1]
         kind = np.float64 if isinstance(action_space, spaces.Box) else np.int64
-        self.action_buffer = None if isinstance(action_space, spaces.Discrete) else np.zeros(dimensions, kind)
-        action = types.int64 if self.action_buffer is None else numba.typeof(self.action_buffer)
-        self.functions: dict[str, Any] = {
-            "reset": _compile("reset", reset, types.none(_ARRAY, GENERATOR)),
-            "step": _compile("step", step, STEP_RESULT(_ARRAY, action, GENERATOR)),
-            "observe": observe and _compile("observe", observe, types.none(_ARRAY, _ARRAY)),
-        }
+        self.example_action: Any = (
+            0 if isinstance(action_space, spaces.Discrete) else np.zeros(dimensions, kind)
+        )
+        self.precision = precision_of(*(part.space for part in self.sensors.parts))
+        self.functions = self._compile({"reset": reset, "step": step, "observe": observe or _observe_state})
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -76,10 +73,10 @@ class Simulator(gymnasium.Env):
         return self.sensors.observation(self.point()), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self.action_buffer is None:
+        if isinstance(self.action_space, spaces.Discrete):
             action = int(action)
-        elif np.size(action) == self.action_buffer.size:
-            action = np.array(action, self.action_buffer.dtype).ravel()
+        elif np.size(action) == self.example_action.size:
+            action = np.array(action, self.example_action.dtype).ravel()
         else:
             raise InputError(f"the action {action!r} does not have the shape of {self.action_space}")
         reward, terminated, duration = self.functions["step"](self.state, action, self.np_random)
@@ -88,55 +85,33 @@ class Simulator(gymnasium.Env):
         return self.sensors.observation(self.point()), reward, terminated, truncated, {"duration": duration}
 
     def point(self) -> np.ndarray:
-        """The present observation, as a flat float64 array."""
-        if self.functions["observe"] is None:
-            return self.state.copy()
+        """The present observation, as a flat float64 array of numbers that its space can hold."""
         point = np.zeros(self.sensors.size)
         self.functions["observe"](self.state, point)
+        if not round_to(self.precision, point):
+            self.sensors.check(point)
         return point
 
-
-_USAGE = {
-    "reset": "reset(state, rng) must fill `state` and return nothing",
-    "step": "step(state, action, rng) must return (reward, terminated, duration)",
-    "observe": "observe(state, out) must fill `out` and return nothing",
-}
-
-
-def _compile(role: str, function: Any, signature: Any) -> Any:
-    plain = getattr(function, "py_func", function)
-    if not inspect.isfunction(plain):
-        raise InputError(f"{_USAGE[role]}, and be a plain function, not {function!r}")
-    try:
-        if str(plain.__module__).startswith("dynamatch."):
-            return _compile_built_in(plain, signature)
-        # A user's function is compiled afresh, because Numba freezes the globals that it reads.
-        _allow_helpers(plain)
-        return numba.njit(signature, boundscheck=True, error_model="numpy")(plain)
-    except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError, TypeError) as error:
-        raise InputError(
-            f"cannot compile {plain.__name__}: {_USAGE[role]}, using only numbers, `math` and NumPy. "
-            f"For other code, write a gymnasium.Env. Numba says:\n{error}"
-        ) from None
+    def _compile(self, functions: dict[str, Any]) -> dict[str, Any]:
+        for role, function in functions.items():
+            if not inspect.isfunction(plain_function(function)):
+                raise InputError(f"{_USAGE[role]}, and be a plain function, not {function!r}")
+        state, action, rng = self.state, self.example_action, np.random.default_rng(0)
+        examples = {"reset": (state, rng), "step": (state, action, rng), "observe": (state, state)}
+        callbacks, compiled = Callbacks(*functions.values()), {}
+        for role, function in functions.items():
+            result = (0.0, False, 0.0) if role == "step" else None
+            try:
+                compiled[role] = callbacks.compiled(function, examples[role], result)
+            except CompileError as error:
+                raise InputError(
+                    f"cannot compile {plain_function(function).__name__}: {_USAGE[role]}, using only "
+                    "numbers, `math` and NumPy. For other code, write a gymnasium.Env. "
+                    f"Numba says:\n{error}"
+                ) from None
+        return compiled
 
 
-@cache
-def _compile_built_in(function: Any, signature: Any) -> Any:
-    dispatcher = cached(numba.njit(function, error_model="numpy"))
-    dispatcher.compile(signature)
-    return dispatcher
-
-
-def _allow_helpers(function: Any) -> None:
-    """Let compiled code call the plain functions from its own module that `function` refers to."""
-    references = inspect.getclosurevars(function)
-    for helper in [*references.globals.values(), *references.nonlocals.values()]:
-        if inspect.isfunction(helper) and helper.__module__ == function.__module__ and helper not in _HELPERS:
-            _HELPERS.add(register_jitable(boundscheck=True, error_model="numpy")(helper))
-            _allow_helpers(helper)
-
-
-@overload(float)
-def _float_of_bool(value):  # type: ignore[no-untyped-def]
-    """`float(reached)` is a natural reward, and Numba lacks it."""
-    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
+def _observe_state(state: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(out)):
+        out[index] = state[index]

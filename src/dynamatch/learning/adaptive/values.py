@@ -11,10 +11,9 @@ With several action dimensions, Q is the sum of one head for each.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from dynamatch.jit import inlined, routine
-from dynamatch.jit.lanes import WIDTH, clip, load, padded, spread, store
+from dynamatch.jit.lanes import WIDTH, clip, load, padded, spread, store, with_item
 from dynamatch.learning.actions import Levels, allows
 from dynamatch.partition.trees import locate
 
@@ -62,7 +61,7 @@ def rows_of(values: Values, cells: np.ndarray) -> tuple[int, ...]:
     """Where the cells' rows start in the table. Loops over a tuple are unrolled, and keep it in registers."""
     rows = values.roots
     for tree in range(len(rows)):
-        rows = tuple_setitem(rows, tree, cells[tree] * values.table.shape[1])
+        rows = with_item(rows, tree, cells[tree] * values.table.shape[1])
     return rows
 
 

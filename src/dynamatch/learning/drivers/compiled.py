@@ -1,21 +1,21 @@
 """Drives a Simulator from inside the compiled loop."""
 
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
 from dynamatch.controller import Controller
-from dynamatch.jit import reference, specialised
+from dynamatch.jit import kernel, pin, specialised
 from dynamatch.learning.core import Core
-from dynamatch.learning.drivers.addresses import function_address, generator_addresses
 from dynamatch.learning.drivers.checks import explain
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Episode, Watch
-from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, loop_kernel, new_batch
+from dynamatch.learning.drivers.loops import EPISODE, World, begin_episode, new_batch
 from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
+from dynamatch.learning.precision import precision_of
 from dynamatch.learning.simulator import Simulator
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096
+_NO_LIMIT = 2**62
 
 
 def runs_compiled(env: gymnasium.Env) -> bool:
@@ -33,9 +34,9 @@ def runs_compiled(env: gymnasium.Env) -> bool:
     return isinstance(env, Simulator) and plain and not hasattr(env, "action_masks")
 
 
-@loop_kernel
+@kernel(allocates=False)
 def _begin_episode(world: World) -> bool:
-    return begin_episode(reference(world))
+    return begin_episode(world)
 
 
 @lru_cache(maxsize=1024)
@@ -51,9 +52,9 @@ class CompiledDriver(SingleDriver):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
+        self._simulator = cast(Simulator, env.unwrapped)
         self._bits = np.random.PCG64(0)
         self._kernels: dict[Any, Any] = {}
-        self._actions: Any = None  # Those that the world was made for.
         self._compiled_episode = False
 
     def effort(self, budget: int | None) -> float:
@@ -69,16 +70,14 @@ class CompiledDriver(SingleDriver):
         """The compiled loop also stops after so many episodes. It does without a baseline that was beaten."""
         if supervisor and not supervisor.follows_baseline:
             supervisor = None
-        if supervisor or core.sensors.remembers:
+        if supervisor or not self._reads_alike(core):
             return super().train(core, min(steps, SingleDriver.chunk), supervisor)
         if self._seed is not None or not self._compiled_episode:
             self._begin(core, core.draw_seed() if self._seed is None else self._seed)
             self._seed, self._compiled_episode = None, True
-        world = self._world._replace(
-            max_steps=self.limit or NO_LIMIT_CUTOFF * core.hold, turn=core.turn_address
-        )
-        totals = np.empty(episodes)
-        taken, finished, sound = self._run(core.kernels.train, core.state, world, steps, totals)
+        world, totals = self._world, np.empty(episodes)
+        world.max_steps[0] = self.limit or NO_LIMIT_CUTOFF * core.hold
+        taken, finished, sound = self._run(core, *core.trainer(), world, steps, totals)
         self.steps += taken
         if not sound:
             explain(world.batch, core.sensors)
@@ -87,14 +86,16 @@ class CompiledDriver(SingleDriver):
     def play(
         self, controller: Controller, seed: int, steps: int, time_constant: float, watch: Watch | None = None
     ) -> list[Episode]:
-        if not isinstance(controller, Policy) or controller.history or watch:
+        if not isinstance(controller, Policy) or not self._reads_alike(controller) or watch:
             return super().play(controller, seed, steps, time_constant, watch)
         self._begin(controller, seed)
         world, length, ended = self._world, 0, False
-        episode = world.episode[0]
+        episode, world.max_steps[0] = world.episode[0], self.limit or _NO_LIMIT
         while length < steps and not ended:
             chunk, before = min(16 * self.chunk, steps - length), length
-            sound = self._run(controller.kernels.play, controller.data, world, chunk, time_constant)
+            sound = self._run(
+                controller, controller.kernels.play, controller.data, world, chunk, time_constant
+            )
             discounted, total, _, _, length, _, _, ended, terminated = episode.item()
             self.steps += length - before
             if not sound:
@@ -104,26 +105,33 @@ class CompiledDriver(SingleDriver):
 
     def _begin(self, owner: Core | Policy, seed: int) -> None:
         """Start an episode exactly as `env.reset(seed=seed)` does."""
-        if owner.actions is not self._actions:
-            self._actions, self._world = owner.actions, self._new_world(owner)
         self._bits.state = _seeded(seed)
-        if not self._run(_begin_episode, self._world):
+        if not self._run(owner, _begin_episode, self._world):
             owner.sensors.check(self._world.batch.points)
 
-    def _new_world(self, owner: Core | Policy) -> World:
-        simulator = self.env.unwrapped
-        return World(
-            **{role: function_address(function) for role, function in simulator.functions.items()},
-            rng=generator_addresses(self._bits),
-            state=simulator.state,
-            action=simulator.action_buffer,
-            batch=new_batch(1, owner.actions.size, owner.sensors.limits),
-            episode=np.zeros(1, EPISODE),
-            travel=np.zeros((2, owner.actions.size)),
-            max_steps=self.limit or 2**62,
-        )
+    def _reads_alike(self, owner: Core | Policy) -> bool:
+        """Whether its points are the simulator's readings: with no history, and a Dict in the same order."""
+        return not owner.sensors.remembers and owner.sensors.names == self._simulator.sensors.names
 
-    def _run(self, kernel: Any, *arguments: Any) -> Any:
-        if kernel not in self._kernels:
-            self._kernels[kernel] = specialised(kernel, *arguments, short_loops=True)
-        return self._kernels[kernel](*arguments)
+    @cached_property
+    def _world(self) -> World:
+        simulator, precision = self._simulator, precision_of(self._simulator.action_space)
+        world = World(
+            **simulator.functions,
+            rng=np.random.Generator(self._bits),
+            state=simulator.state,
+            action=np.array([simulator.example_action]),
+            sensor_precision=simulator.precision,
+            action_precision=precision,
+            batch=new_batch(1, len(precision), simulator.sensors.limits),
+            episode=np.zeros(1, EPISODE),
+            travel=np.zeros((2, len(precision))),
+            max_steps=np.zeros(1, np.int64),
+        )
+        return pin(world)
+
+    def _run(self, owner: Core | Policy, function: Any, *arguments: Any) -> Any:
+        key = function, owner.actions  # Another agent's records may have other types.
+        if key not in self._kernels:
+            self._kernels[key] = specialised(function, *arguments, short_loops=True)
+        return self._kernels[key](*arguments)

@@ -5,21 +5,18 @@
 - `greedy(data, point, mask, action)` fills `action` with a policy's, and returns its value.
 
 A stream is one env's sequence of steps. Actions are real numbers: a learner that needs levels rounds them.
+Every record arrives pinned, and no loop allocates.
 """
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from dynamatch.jit import cached, inlined, routine
+from dynamatch.jit import inlined, kernel, pin, routine
 from dynamatch.learning.discounting import SPAN_FIELDS, begin_span, extend_span
-from dynamatch.learning.drivers.addresses import NO_FUNCTION, call_observe, call_reset, call_step
+from dynamatch.learning.precision import round_to
 from dynamatch.learning.sensors import MAX_MAGNITUDE
 
 OUTCOME = np.dtype(
@@ -50,38 +47,33 @@ class Batch(NamedTuple):
 
 
 class World(NamedTuple):
-    """A simulator, with the step and the episode in progress. For its functions, see `addresses`."""
+    """A simulator, with the step and the episode in progress."""
 
-    reset: int
-    step: int
-    observe: int
-    rng: np.ndarray
+    reset: Callable[..., None]
+    step: Callable[..., tuple[float, bool, float]]
+    observe: Callable[..., None]
+    rng: np.random.Generator
     state: np.ndarray
-    action: np.ndarray | None  # Room for what `step` is given, unless that is an int.
+    action: np.ndarray  # (1,) or (1, actions): its one item, a number or a row, is what `step` is given.
+    sensor_precision: np.ndarray  # See `precision`.
+    action_precision: np.ndarray
     batch: Batch
     episode: np.ndarray  # (1,) EPISODE
     travel: np.ndarray  # (2, actions): the last action played, and the episode's summed changes.
-    max_steps: int
-    turn: int = NO_FUNCTION  # The `turn` kernel of the learner that trains here.
+    max_steps: np.ndarray  # (1,) int64
 
 
-def loop_kernel(function: Any, nogil: bool = False) -> Any:
-    """A kernel that runs one of these loops. It cannot allocate, and so borrows its arrays without counting.
+class Turn(NamedTuple):
+    """A `function_pointer` to a learner's `turn` kernel."""
 
-    Counting references to dozens of arrays would cost more than a decision does. Unless the loop is long,
-    it keeps the GIL, since winning that back can take milliseconds.
-    """
-    return cached(numba.njit(function, nogil=nogil, _nrt=False, error_model="numpy", no_cfunc_wrapper=True))
-
-
-long_kernel = partial(loop_kernel, nogil=True)
+    call: Callable[..., bool]
 
 
 def new_batch(streams: int, actions: int, limits: np.ndarray) -> Batch:
     """A batch with no step in it yet, and no masks."""
     points, masks = np.zeros((streams, limits.shape[1])), np.zeros((streams, 0), bool)
     outcomes = np.zeros(streams, OUTCOME)
-    return Batch(points, masks, np.zeros((streams, actions)), points.copy(), masks, outcomes, limits)
+    return pin(Batch(points, masks, np.zeros((streams, actions)), points.copy(), masks, outcomes, limits))
 
 
 def with_masks(batch: Batch, levels: int) -> Batch:
@@ -168,49 +160,34 @@ def choose(
 
 @routine
 def _read(world: World, point: np.ndarray) -> None:
-    if world.observe == NO_FUNCTION:
-        copy(world.state, point)
-    else:
-        call_observe(world.observe, world.state, point)
+    world.observe(world.state, point)
+    round_to(world.sensor_precision, point)
 
 
 @routine
 def begin_episode(world: World) -> bool:
     """Reset a simulator, and return whether its first observation is sound."""
     point = world.batch.points[0]
-    call_reset(world.reset, world.state, world.rng)
+    world.reset(world.state, world.rng)
     _read(world, point)
     begin_span(world.episode[0])
     world.episode[0]["ended"] = world.episode[0]["terminated"] = False
     return readable(point, world.batch.limits)
 
 
-def _apply_number(world: Any, action: Any) -> Any:
-    return call_step(world.step, world.state, int(world.batch.actions[0, 0]), world.rng)
-
-
-def _apply_array(world: Any, action: Any) -> Any:
-    copy(world.batch.actions[0], action)
-    return call_step(world.step, world.state, action, world.rng)
-
-
-def _apply(world: Any, action: Any) -> Any:
-    """Call `step` with an int if `action` is None, and otherwise with that array, filled in."""
-    return _apply_number if action == types.none else _apply_array
-
-
-# Numba calls `_apply` with the arguments' types, and compiles the function that it returns.
-overload(_apply, jit_options={"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True})(_apply)
-
-
 @routine
 def _step(world: World) -> bool:
     """Step a simulator with the batch's action, and return whether what came back is sound."""
-    reward, terminated, duration = _apply(world, world.action)
+    action = world.batch.actions[0]
+    if world.action.ndim > 1:
+        round_to(world.action_precision, action)
+    for index in range(len(action)):
+        world.action.flat[index] = action[index]
+    reward, terminated, duration = world.step(world.state, world.action[0], world.rng)
     outcome, arrival = world.batch.outcomes[0], world.batch.arrivals[0]
     _read(world, arrival)
     outcome["reward"], outcome["terminated"], outcome["duration"] = reward, terminated, duration
-    outcome["truncated"] = world.episode[0]["steps"] + 1 >= world.max_steps
+    outcome["truncated"] = world.episode[0]["steps"] + 1 >= world.max_steps[0]
     outcome["real"] = True
     return _sound(outcome, arrival, world.batch.limits)
 
@@ -227,7 +204,7 @@ def train(
     point, arrival, outcome = batch.points[0], batch.arrivals[0], batch.outcomes[0]
     # Once it knows these, the compiler drops every test of a mask, and every loop over heads.
     assert batch.masks.shape[1] == 0 and batch.next_masks.shape[1] == 0
-    if world.action is None:
+    if world.action.ndim == 1:
         assert batch.actions.shape[1] == 1
     taken = finished = 0
     while taken < steps and finished < len(returns):
@@ -246,6 +223,24 @@ def train(
             returns[finished] = episode["payment"]
             finished += 1
     return taken, finished, True
+
+
+@routine
+def _decide_by_pointer(learner: tuple[Turn, Any], batch: Batch, stream: int) -> None:
+    learner[0].call(learner[1], batch, DECIDE)
+
+
+@routine
+def _update_by_pointer(learner: tuple[Turn, Any], batch: Batch, stream: int) -> None:
+    learner[0].call(learner[1], batch, UPDATE)
+
+
+@kernel(allocates=False, nogil=True)
+def train_by_pointer(
+    turn: Turn, state: Any, world: World, steps: int, returns: np.ndarray
+) -> tuple[int, int, bool]:
+    """`train` for any learner. A second copy of the learner in here would take seconds to compile."""
+    return train(_decide_by_pointer, _update_by_pointer, (turn, state), world, steps, returns)
 
 
 @inlined

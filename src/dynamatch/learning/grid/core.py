@@ -6,6 +6,7 @@ import numpy as np
 
 from dynamatch.description import Description
 from dynamatch.errors import InputError
+from dynamatch.jit import pin
 from dynamatch.learning.actions import NO_MASK, Levels
 from dynamatch.learning.core import Core
 from dynamatch.learning.grid import description, files, kernels
@@ -36,6 +37,10 @@ class GridCore(Core):
         self.latest = GridPolicy(sensors, actions, table)
         self._possible = possible_cells(grid)
         self._most_cells = MAX_TABLE_BYTES // (8 * (1 + len(actions.levels)))
+
+    def trainer(self) -> tuple[Any, ...]:
+        """Its steps are too short to be called through a pointer."""
+        return kernels.train, self.state
 
     def refine(self, region: np.ndarray, inherit: bool) -> None:
         """Halve the cells that overlap a (2, sensors) region."""
@@ -102,7 +107,7 @@ class GridCore(Core):
         if table.grid is not self.state.table.grid:
             self._possible = table.size.item() + possible_cells(table.grid)
         self.state = self.state._replace(table=table)
-        self.latest.data = table
+        self.latest.data = pin(table, like=self.latest.data)
 
     def _release(self) -> None:
         for stream in range(len(self.state.streams)):
