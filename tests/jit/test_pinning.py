@@ -50,6 +50,7 @@ def test_a_kernel_reads_and_writes_the_records_own_arrays():
     assert totals == [TOTAL, TOTAL, TOTAL - 1]
     assert outer.inner.counts[0] == pinned.inner.counts[0] == 3
     assert after == before
+    assert all(given is kept for given, kept in zip(outer, pinned, strict=True))
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])

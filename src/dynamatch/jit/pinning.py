@@ -5,7 +5,7 @@ call from Python. With dozens of arrays and routines, that takes most of the tim
 each call. So Numba converts it once, into memory that Python keeps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
@@ -76,6 +76,9 @@ class _Pinned:
             self._kind, self._convert = like._kind, like._convert
         self._memory = self._convert(record)
         self._address = self._memory.ctypes.data
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._record)
 
     def _asdict(self) -> dict[str, Any]:
         return self._record._asdict()
