@@ -22,6 +22,7 @@ from dynamatch.errors import InputError
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30  # For the file, and for its contents once unpacked.
 MAX_ARRAYS = 256
+_MEMBER_COUNT_AT = -12  # In the record that ends a zip archive.
 
 PathLike = str | os.PathLike[str]
 
@@ -142,6 +143,8 @@ def read(path: PathLike) -> Saved:
             unpacked = sum(member.file_size for member in members)
             require(unpacked <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES:,} bytes")
             arrays = {each.filename.removesuffix(".npy"): _read_array(archive, each) for each in members}
+        file.seek(_MEMBER_COUNT_AT, os.SEEK_END)
+        listed = int.from_bytes(file.read(2), "little")
     checksum = arrays.pop("checksum", None)
     header = json.loads(arrays["header"].tobytes())
     version = header["format"]
@@ -150,9 +153,10 @@ def read(path: PathLike) -> Saved:
         f"it has format version {version!r} and this release reads versions up to {FORMAT_VERSION}; "
         "upgrade dynamatch",
     )
-    if version > 1 or checksum is not None:
-        intact = checksum is not None and np.array_equal(checksum, _checksum(arrays))
-        require(intact, "it is damaged: its contents do not match its checksum")
+    if checksum is None:  # Format 1 had none.
+        require(version == 1 and listed == len(members), "it is damaged: part of it is missing")
+    else:
+        require(np.array_equal(checksum, _checksum(arrays)), "it is damaged: it does not match its checksum")
     del arrays["header"]
     return Saved(header["kind"], header["fields"], arrays, version)
 

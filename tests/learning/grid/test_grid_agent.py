@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dynamatch as dm
+from dynamatch import storage
 
 LINE, PLANE, ONE, TWO = spaces.Box(0, 1, (1,)), spaces.Box(0, 1, (2,)), spaces.Discrete(1), spaces.Discrete(2)
 
@@ -189,10 +190,10 @@ def test_a_loaded_agent_carries_on_exactly(tmp_path):
     [
         ("stream", "row", 99),
         ("stream", "steps", -1),
-        ("choices", ..., 2),
-        ("axes", "scale", np.inf),
-        ("axes", "top", 1e300),
-        ("status", "time_constant", 0),
+        ("stream_applied", ..., np.nan),
+        ("axis_scales", ..., np.inf),
+        ("axis_tops", ..., 1e300),
+        ("method", "time_constant", 0),
         ("latest_keys", ..., 7),
         ("latest_values", ..., np.inf),
         ("latest_regions", ..., -1),
@@ -203,10 +204,9 @@ def test_an_impossible_file_is_refused(tmp_path, name, field, value):
     agent.refine()
     agent.observe([0.1], 0, 1, [0.9])
     agent.save(tmp_path / "agent.npz")
-    with np.load(tmp_path / "agent.npz") as file:
-        arrays = dict(file)
-    arrays[name][field] = value
-    np.savez(tmp_path / "agent.npz", **arrays)
+    saved = storage.read(tmp_path / "agent.npz")
+    {**saved.fields, **saved.arrays}[name][field] = value
+    storage.write(tmp_path / "agent.npz", saved)
     with pytest.raises(dm.InputError, match="cannot load"):
         dm.load(tmp_path / "agent.npz")
 
