@@ -4,6 +4,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+import dynamatch as dm
+
 LINE = spaces.Box(-np.inf, np.inf, (1,), np.float64)
 PLANE = spaces.Box(-np.inf, np.inf, (2,), np.float64)
 THREE = spaces.Discrete(3)
@@ -83,3 +85,8 @@ def run_loop(agent, env, steps, seed=0):
         )
         observation = env.reset()[0] if terminated or truncated else following
     return actions
+
+
+def reloaded(agent, folder):
+    agent.save(folder / "agent")
+    return dm.load(folder / "agent")

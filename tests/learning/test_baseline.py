@@ -1,93 +1,133 @@
+import copy
+import pickle
+
+import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
 
 import dynamatch as dm
-from dynamatch import storage
-from tests.learning.tasks import PLANE, THREE, Homing, run_loop
+from dynamatch.learning.supervisor import clearly_better
+from tests.learning.tasks import PLANE, THREE, Homing, reloaded, run_loop
 
 
 def gentle(observation):
     return -0.4 * observation + 0.1 * observation[::-1]
 
 
-def guided(steps, baseline=gentle, **options):
-    env = Homing(dimensions=2)
-    agent = dm.Agent(env.observation_space, env.action_space, baseline=baseline, **options)
+def deadbeat(observation):
+    """Nothing does better on Homing."""
+    return np.clip(-10 * observation, -1, 1)
+
+
+def idle(observation):
+    return np.zeros_like(observation)
+
+
+class Counting:
+    """A baseline with memory, which knows how far into an episode it is."""
+
+    def __init__(self, env=None):
+        self.env, self.age, self.calls = env, 0, 0
+
+    def reset(self):
+        self.age = 0
+
+    def __call__(self, observation):
+        assert self.age < 30 and (self.env is None or self.age == self.env.age)
+        self.age, self.calls = self.age + 1, self.calls + 1
+        return -0.3 * observation
+
+
+def guided(steps, baseline=gentle, dimensions=2, **options):
+    env = Homing(dimensions)
+    agent = dm.Agent(env.observation_space, env.action_space, baseline=baseline, **{"levels": 7} | options)
     run_loop(agent, env, steps)
     return agent
 
 
-def reloaded(agent, folder):
-    agent.save(folder / "agent")
-    return dm.load(folder / "agent")
-
-
-def test_a_loaded_agent_stands_in_for_its_baseline_however_often_it_is_saved(tmp_path):
-    agent = guided(600)
+def test_a_loaded_agent_asks_for_its_baseline_and_then_carries_on_exactly(tmp_path):
+    agent = guided(2400)
     loaded = reloaded(reloaded(agent, tmp_path), tmp_path)
     assert loaded.follows_baseline
-    visited = agent.core.experience()[0]
-    assert np.array_equal(loaded.act(visited), agent.act(visited))
-    for point in np.random.default_rng(0).uniform(-1, 1, (50, 2)):
-        assert loaded.act(point) == pytest.approx(gentle(point), abs=0.002)
-
-
-def test_a_stand_in_votes_among_discrete_actions(tmp_path):
-    agent = dm.Agent(PLANE, THREE, baseline=lambda x: 2 * int(x[0] + 100 * x[1] > 0))
-    points = np.random.default_rng(0).normal(size=(1200, 2)) * (100, 1)
-    for point in points[:1000]:
-        agent.explore(point)
-    loaded = reloaded(agent, tmp_path)
-    assert all(loaded.act(point) == agent.act(point) for point in points[:1000])
-    assert np.mean([loaded.act(point) == agent.act(point) for point in points[1000:]]) > 0.97
-
-
-def test_with_its_function_back_it_carries_on_exactly(tmp_path):
-    agent = guided(300)
-    loaded = reloaded(agent, tmp_path)
+    for method in loaded.act, lambda point: copy.deepcopy(loaded).explore(point):
+        with pytest.raises(dm.InputError, match=r"agent\.baseline = "):
+            method(np.array([0.5, 0.0]))
     loaded.baseline = gentle
-    ours, theirs = (run_loop(each, Homing(dimensions=2), 300, seed=1) for each in (agent, loaded))
+    ours, theirs = (run_loop(each, Homing(dimensions=2), 600, seed=1) for each in (agent, loaded))
     assert np.array_equal(ours, theirs)
 
 
-def test_with_too_few_answers_it_asks_for_the_function(tmp_path):
-    loaded = reloaded(guided(10), tmp_path)
-    with pytest.raises(dm.InputError, match=r"agent\.baseline = "):
-        loaded.act([0.5, 0.0])
-    loaded.baseline = gentle
-    assert loaded.act(np.array([0.5, 0.0])) == pytest.approx([-0.2, 0.05])
-
-
-def test_saving_never_calls_the_baseline(tmp_path):
-    calls = []
-    reloaded(guided(100, lambda x: calls.append(x) or gentle(x)), tmp_path)
-    assert len(calls) == 100
-
-
-def test_a_long_run_keeps_answers_from_its_start_to_its_end(tmp_path):
-    agent = dm.Agent(PLANE, spaces.Box(0, 1e5, (1,)), baseline=lambda x: x[:1])
-    for step in range(40_000):
-        agent.explore([step, 0.0])
-    agent.save(tmp_path / "agent")
-    answers = storage.read(tmp_path / "agent").arrays["baseline_answers"].ravel()
-    assert answers[0] < 4 and answers[-1] > 39_990 and np.diff(answers).max() <= 6
-
-
-def test_a_file_without_answers_acts_by_its_own_policy_as_it_always_did(tmp_path):
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))])
+def test_a_copy_keeps_the_baseline(clone):
     agent = guided(300)
-    agent.save(tmp_path / "agent")
-    saved = storage.read(tmp_path / "agent")
-    arrays = {name: array for name, array in saved.arrays.items() if not name.startswith("baseline")}
-    storage.write(tmp_path / "agent", storage.Saved(saved.kind, saved.fields, arrays))
-    assert np.array_equal(dm.load(tmp_path / "agent").act([0.5, 0.1]), agent.policy.act([0.5, 0.1]))
+    ours, theirs = (run_loop(each, Homing(dimensions=2), 300, seed=1) for each in (clone(agent), agent))
+    assert np.array_equal(ours, theirs)
 
 
-def test_a_short_run_keeps_the_baseline_unless_it_is_beaten():
-    def fine(observation):  # The agent's levels are too coarse to match this.
-        return np.clip(-10 * observation, -1, 1)
+def test_a_baseline_with_memory_sees_every_step_and_is_reset_with_each_episode():
+    env = Homing()
+    baseline = Counting(env)
+    agent = dm.Agent(env.observation_space, env.action_space, baseline=baseline, levels=7)
+    run_loop(agent, env, 6000)
+    assert baseline.calls == 6000
+    agent.learn(env, 3000)
+    dm.evaluate(baseline, env, 3)
 
-    assert dm.learn(Homing(), steps=1500, baseline=fine, exploration=0).follows_baseline
+
+def test_each_member_of_a_vector_env_has_a_baseline_of_its_own():
+    envs = SyncVectorEnv([Homing] * 3)
+    dm.learn(envs, 1500, baseline=Counting(), levels=7)
+    together, alone = (dm.evaluate(Counting(), env, 6).returns for env in (envs, Homing()))
+    assert together == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("levels", [None, 7])
+def test_a_better_baseline_is_kept_however_long_it_learns(levels):
+    agent = dm.learn(Homing(), 3000, baseline=deadbeat, levels=levels).learn(Homing(), 9000)
+    run_loop(agent, Homing(), 3000)
+    assert dm.evaluate(agent, Homing(), 50).mean >= dm.evaluate(agent.supervisor.baseline, Homing(), 50).mean
+    assert agent.baseline_evidence.mean == pytest.approx(-1.5, abs=3 * agent.baseline_evidence.stderr + 0.3)
+    assert "baseline" in repr(agent) and repr(agent).count("return") == 2
+
+
+def test_a_poor_baseline_is_beaten_in_learn_and_in_an_own_loop():
+    for agent in dm.learn(Homing(), 12_000, baseline=idle, levels=3), guided(12_000, idle, 1, levels=3):
+        assert not agent.follows_baseline
+        assert dm.evaluate(agent, Homing(), 30).mean > -5
+        assert agent.baseline_evidence.mean == pytest.approx(-15, abs=7)
+
+
+def test_it_hands_back_when_its_own_policy_turns_bad():
+    agent, env = guided(12_000, idle, 1, levels=3), Homing()
+    reversed_motor = gymnasium.wrappers.TransformAction(env, np.negative, env.action_space)
+    assert not agent.follows_baseline
+    followed = []
+    for seed in range(60):
+        run_loop(agent, reversed_motor, 30, seed)
+        followed.append(agent.follows_baseline)
+    assert any(followed)
+
+
+def test_replaying_a_log_does_not_use_up_the_baseline():
+    agent, rng = guided(0, deadbeat, 1), np.random.default_rng(0)
+    for position in rng.uniform(-1, 1, 15_000):
+        agent.observe([position], [0.0], -abs(position), [position])
+    assert agent.follows_baseline
+    assert np.mean([agent.explore(np.array([0.5]))[0] == -1 for _ in range(100)]) > 0.9
+
+
+def test_exploring_stays_within_a_level_of_the_baseline():
+    actions = np.ravel(run_loop(guided(0, idle, 1), Homing(), 1900))
+    assert np.abs(actions).max() == pytest.approx(1 / 3)
+
+
+def test_a_lead_must_be_beyond_luck():
+    noisy = [0.0, 10.0] * 5  # Its mean is 5, with a standard error of 5/3.
+    assert not clearly_better([9.0] * 10, noisy)
+    assert clearly_better([9.5] * 5, noisy)
+    assert clearly_better([-100.0] * 20 + [9.5] * 5, noisy)  # It has learned since.
+    assert not clearly_better([100.0] * 4, noisy)
 
 
 def test_an_agent_that_follows_its_baseline_is_not_exported():
@@ -95,18 +135,16 @@ def test_an_agent_that_follows_its_baseline_is_not_exported():
         dm.export(guided(100), "c")
 
 
-def test_distilling_copies_the_baseline_while_the_agent_follows_it(tmp_path):
+def test_distilling_copies_the_baseline_while_the_agent_follows_it():
     agent = dm.Agent(PLANE, THREE, baseline=lambda x: 2 * int(x[0] + 100 * x[1] > 0))
-    with pytest.raises(dm.InputError, match="explore first"):
-        dm.distill(agent)
     points = np.random.default_rng(0).normal(size=(1200, 2)) * (100, 1)
     for point in points[:1000]:
         agent.observe(point, agent.explore(point), 0.0, point, terminated=True)
-    small = dm.distill(reloaded(agent, tmp_path), leaves=2)
+    small = dm.distill(agent, leaves=2)
     assert np.mean([small.act(point) == agent.act(point) for point in points[1000:]]) > 0.97
 
 
 def test_a_distilled_tree_is_compared_with_the_baseline_that_the_agent_follows():
     agent, env = guided(300), Homing(dimensions=2)
-    small, baseline = dm.distill(agent, env, leaves=8, steps=20_000), dm.evaluate(gentle, env, 300)
+    small, baseline = dm.distill(agent, env, leaves=8, steps=20_000), dm.evaluate(agent, env, 300)
     assert small.agent_evidence.mean == pytest.approx(baseline.mean, abs=4 * small.agent_evidence.stderr)

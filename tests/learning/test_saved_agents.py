@@ -7,14 +7,9 @@ from gymnasium import wrappers
 
 import dynamatch as dm
 from dynamatch import storage
-from tests.learning.tasks import Corridor, Homing, run_loop
+from tests.learning.tasks import Corridor, Homing, reloaded, run_loop
 
 ENVS = {"sensors": lambda: Homing(dimensions=2, rate=3), "table": lambda: wrappers.TimeLimit(Corridor(), 20)}
-
-
-def reloaded(agent, folder):
-    agent.save(folder / "agent")
-    return dm.load(folder / "agent")
 
 
 def contents(agent, folder):

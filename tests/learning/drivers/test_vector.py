@@ -41,3 +41,25 @@ def test_a_bad_reward_is_named():
     envs = SyncVectorEnv([Homing, lambda: wrappers.TransformReward(Homing(), lambda reward: np.inf)])
     with pytest.raises(dm.InputError, match="reward is inf"):
         dm.learn(envs, steps=100)
+
+
+@pytest.mark.parametrize("kind", ["sync", "async", "vector_entry_point"])
+def test_episodes_run_to_the_limit_that_was_asked_for(kind):
+    def balance(x):
+        return int(x[2] + 0.5 * x[3] + 0.02 * x[0] + 0.1 * x[1] > 0)
+
+    envs = gymnasium.make_vec("CartPole-v1", 2, kind, max_episode_steps=600)
+    evaluation = dm.evaluate(balance, envs, 2)
+    envs.close()
+    assert (evaluation.mean, evaluation.cut_off) == (600, 0)
+
+
+class Timed(Corridor):
+    durations = (1, 2.5, 0.1, 1, 0.4)
+
+
+@modes
+@pytest.mark.parametrize("wrap", [lambda envs: envs, wrappers.vector.DictInfoToList])
+def test_durations_arrive_whole_however_infos_are_gathered(mode, wrap):
+    envs = wrap(SyncVectorEnv([lambda: wrappers.TimeLimit(Timed(), 50)] * 3, autoreset_mode=mode))
+    assert dm.learn(envs, 6000, time_constant=3.0).value(10) == pytest.approx(math.exp(-5 / 3), rel=1e-3)
