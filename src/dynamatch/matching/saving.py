@@ -7,7 +7,7 @@ import numpy as np
 from dynamatch.errors import InputError
 from dynamatch.matching.knobs import Grid
 from dynamatch.matching.state import COST, MEMORY, STATUS, TIE_BREAK, TIME, VARIANCE, State
-from dynamatch.partition.trees import restore_partition, used_nodes
+from dynamatch.partition.trees import new_partition, node_arrays, read_nodes
 from dynamatch.storage import Saved, require
 
 _MAY_BE_INFINITE = {"deadline", "value", "last_error"}
@@ -40,7 +40,7 @@ def state_arrays(state: State) -> dict[str, np.ndarray]:
         "status": state.status,
         "random": state.random,
         "tie_breaks": state.guesses[TIE_BREAK],
-        "cells": used_nodes(state.partition),
+        "cells": state.partition.nodes[:nodes],
         "surfaces": state.surfaces[:nodes],
         "weights": state.weights[:nodes],
         "slopes": state.slopes[:nodes],
@@ -55,7 +55,9 @@ def state_arrays(state: State) -> dict[str, np.ndarray]:
 def restore_state(saved: Saved, fresh: State) -> State:
     """Fill a new state for the same grid and features."""
     features = fresh.contexts.shape[1]
-    partition = restore_partition(saved, "cells", max(features, 1), 2, len(fresh.beliefs))
+    columns = Saved(saved.kind, {}, node_arrays("cells", saved.arrays["cells"]))
+    nodes, partition = read_nodes(columns, "cells", max(features, 1), 2), new_partition(len(fresh.beliefs), 2)
+    partition.nodes[: len(nodes)], partition.size[0] = nodes, len(nodes)
     require(partition.nodes[TIME]["child"] == 0, "the time surface is split")
     state, status = fresh._replace(partition=partition), saved.array("status", STATUS, (1,))[0]
     for name in ("deadline", "miss_rate", "max_groups"):
