@@ -81,3 +81,30 @@ def test_the_agent_is_never_written_over(learned, words):
     assert result.exit_code == 2
     assert "choose another name" in result.stderr
     assert learned.read_bytes() == before
+
+
+def test_a_tree_far_below_its_agent_is_saved_and_exits_with_1(learned):
+    for _ in range(2):  # It may replace its own earlier output.
+        result = run("distill", learned, "--leaves", 1, "--steps", 6000, "-o", "s.npz", "--json")
+        assert result.exit_code == 1
+    assert "far below the agent's" in result.stderr
+    assert json.loads(result.stdout)["falls_short"] is dm.load("s.npz").falls_short is True
+
+
+def test_an_export_replaces_only_an_earlier_one_like_it(learned):
+    Path("mine.h").write_text("int mine;")
+    assert run("export", learned, "--to", "c", "-o", "mine.h").exit_code == 2
+    assert Path("mine.h").read_text() == "int mine;"
+    assert run("export", learned, "--to", "c", "-o", "mine.h", "--force").exit_code == 0
+    result = json.loads(
+        run("export", learned, "--to", "c", "-o", "mine.h", "--safe-action", 1, "--json").stdout
+    )
+    assert f"about {result['flash_bytes']:,} bytes of flash" in Path("mine.h").read_text()
+    assert "the action is 1." in Path("mine.h").read_text()
+
+
+def test_python_is_printed_as_utf8_whatever_the_terminal(learned):
+    words = ["export", str(learned), "--to", "python", "--feature-names", "x,v,θ °,ω"]
+    source = CliRunner(charset="cp1252").invoke(main, words).stdout_bytes
+    assert '"θ °"' in source.decode()
+    assert compile(source, "policy.py", "exec")

@@ -117,3 +117,59 @@ def test_readings_too_large_for_single_precision_are_refused(line):
     agent.observe([1e40, 0], 0, 1.0, [0, 0])
     with pytest.raises(dm.InputError, match="single precision"):
         dm.distill(agent, leaves=2)
+
+
+class Store(gymnasium.Env):
+    """Selling pays, but not from an empty shelf. Only the mask shows the stock."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(3)  # Wait, buy, sell.
+    forbidden = 0
+
+    def action_masks(self):
+        return np.array([True, self.stock < 2, self.stock > 0])
+
+    def reset(self, *, seed=None, options=None):
+        self.stock = self.time = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.forbidden += not self.action_masks()[action]
+        self.stock, self.time = self.stock + (0, 1, -1)[action], self.time + 1
+        return np.zeros(1, np.float32), (0.0, -1.0, 3.0)[action], False, self.time == 10, {}
+
+
+def test_a_leaf_falls_back_on_what_the_mask_allows():
+    env = Store()
+    small = dm.distill(lambda observation, mask: 2 if mask[2] else 1, env, steps=5000)
+    assert (small.root, small.evidence.mean, env.forbidden) == ((2, 1), 10, 0)
+
+
+def test_a_tree_far_below_its_agent_says_so(line, line_agent):
+    poor, good = (dm.distill(line_agent, line, leaves, steps=10_000) for leaves in (1, 2))
+    assert (poor.falls_short, good.falls_short) == (True, False)
+    assert "far below" in repr(poor)
+    assert "far worse" in dm.export(poor, "c")
+
+
+def start(state, rng):
+    state[0], state[1] = rng.uniform(-1, 1), rng.uniform(-1, 1)
+
+
+def scheduled(point):
+    return [min(1.0, max(-1.0, 3 * point[1] if point[0] > 0.2 else 0.5 * point[0] - point[1]))]
+
+
+def follow(state, action, rng):
+    wanted = min(1.0, max(-1.0, 3 * state[1] if state[0] > 0.2 else 0.5 * state[0] - state[1]))
+    start(state, rng)
+    return 1 - abs(action[0] - wanted), False, 1.0
+
+
+def test_a_gain_schedule_that_saturates_is_recovered():
+    env = dm.Simulator(start, follow, spaces.Box(-1, 1, (2,)), spaces.Box(-1, 1, (1,)), max_steps=20)
+    small = dm.distill(scheduled, env, steps=30_000)
+    (sensors, weights, threshold), below, above = small.root
+    assert (sensors, weights, threshold) == ((0,), (1,), pytest.approx(0.2, abs=0.01))
+    assert [*above.gains[0], *above.offsets] == pytest.approx([0, 3, 0], abs=0.06)
+    assert [*below.gains[0], *below.offsets] == pytest.approx([0.5, -1, 0], abs=0.03)
+    assert small.agreement > 0.98

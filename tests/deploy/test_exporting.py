@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -10,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
-from benchmarks.deploy_toolchains import build, c_actions, caller, on_cortex_m0
+from benchmarks.deploy_toolchains import build, c_actions, caller, on_avr, on_cortex_m0
 from dynamatch.deploy.small_tree import SmallTree
-from dynamatch.deploy.tree import Branch, Condition, visits
-from dynamatch.learning.actions import Levels
+from dynamatch.deploy.tree import Branch, Condition, Law
+from dynamatch.learning.actions import Actions, Levels
 from dynamatch.learning.sensors import Sensors
+from tests.deploy.controllers import needs, on_the_edges, own_actions, python_act, python_module, random_tree
 
 FUSING = ("-O3", "-march=native", "-ffp-contract=fast")
 PLANE = spaces.Box(-1, 1, (2,))
@@ -26,56 +26,17 @@ NESTED = spaces.Dict(
 )
 
 
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
-def random_tree(seed, leaves=16, sensors=8, action_space=None):
-    """Every test has four terms, with all the digits that single precision holds."""
-    rng, actions = np.random.default_rng(seed), Levels(action_space or spaces.Discrete(4, start=-1))
-
-    def grow(size):
-        if size == 1:
-            return tuple(rng.integers(actions.heads[:-1], actions.heads[1:]).tolist())
-        tested, weights = rng.permutation(sensors)[:4].tolist(), rng.normal(size=4).tolist()
-        condition = Condition(tuple(tested), tuple(weights), rng.normal(0, 0.3))
-        return Branch(condition, grow(size // 2), grow(size - size // 2))
-
-    return SmallTree(grow(leaves), Sensors(spaces.Box(-9, 9, (sensors,))), actions)
-
-
-def on_the_edges(small):
-    """Points moved onto each test's boundary, with their neighbours in single precision."""
-    points, edges = np.random.default_rng(0).normal(size=(600, small.policy.sensors.size)), []
-    for _, node, rows in visits(small.root, points):
-        if isinstance(node, Branch):
-            (first, *_), (weight, *_), threshold = node.condition
-            moved = points[rows[:12]]
-            moved[:, first] += (threshold - node.condition.sums(moved)) / weight
-            for units in range(-2, 3):
-                edges.append(moved.astype(np.float32))
-                edges[-1][:, first] += units * np.spacing(edges[-1][:, first])
-    return np.vstack([points.astype(np.float32), *edges])
-
-
-def python_act(controller, **options):
-    module = {}
-    exec(dm.export(controller, "python", **options), module)
-    return module["act"]
-
-
-def own_actions(controller, observations):
-    return np.array([np.ravel(controller.act(each)) for each in observations])
-
-
 @pytest.fixture(
-    scope="module", params=["forest", "nested", "table", "grid", "blank grid", "blank", "tree", "leaf"]
+    scope="module",
+    params=["forest", "nested", "table", "grid", "blank grid", "blank", "tree", "leaf", "laws"],
 )
 def case(request, taught):
     """Each kind of controller, with observations to try it on."""
     kind = request.param
-    if kind in ("tree", "leaf"):
-        small = random_tree(0, 16 if kind == "tree" else 1, action_space=spaces.Box(-0.3, 0.7, (2,)))
+    if kind in ("tree", "leaf", "laws"):
+        small = random_tree(
+            0, 1 if kind == "leaf" else 16, 8, spaces.Box(-0.3, 0.7, (2,)), laws=kind == "laws"
+        )
         return small, list(on_the_edges(small))
     agent = {
         "nested": lambda: dm.Agent(NESTED, spaces.Box(-0.3, 0.7, (2, 1)), levels=3),
@@ -115,7 +76,8 @@ def test_c_chooses_as_the_original_does_and_as_python_does_on_nan(case):
     ]
     actions = c_actions(controller, dm.export(controller, "c"), points + broken, FUSING)
     assert np.array_equal(actions[: len(seen)], own_actions(controller, seen).astype(np.float32))
-    assert np.isin(actions, controller.policy.actions.levels.astype(np.float32)).all()
+    nearest_zero = controller.policy.actions.nearest(np.zeros(actions.shape[1]))
+    assert (actions[len(seen) :] == nearest_zero.astype(np.float32)).all()
     if sensors.space is not NESTED:
         assert np.array_equal(
             actions[len(seen) :], [np.ravel(each) for each in map(python_act(controller), broken)]
@@ -132,8 +94,13 @@ def test_c_compiles_as_cpp_when_included_twice(case, tmp_path):
 @needs("arm-none-eabi-gcc")
 def test_c_needs_only_the_compilers_arithmetic_on_a_cortex_m0(case):
     controller, _ = case
-    _, ram, _, called = on_cortex_m0(dm.export(controller, "c"))
-    assert ram == 0
+    flash, static_ram, stack, called = on_cortex_m0(header := dm.export(controller, "c"))
+    stated_flash, stated_ram = (
+        int(each.replace(",", "")) for each in re.findall(r"about ([\d,]+) bytes", header)
+    )
+    assert static_ram == 0
+    assert stack <= stated_ram < stack + 200
+    assert 0.9 * flash < stated_flash < flash + 1000
     assert all(re.fullmatch(r"__aeabi_(?!mem)\w+", name) for name in called)
 
 
@@ -142,6 +109,30 @@ def test_c_needs_only_the_compilers_arithmetic_on_a_cortex_m0(case):
 def test_sixteen_full_leaves_take_under_a_kilobyte(optimise):
     small = random_tree(1)
     assert on_cortex_m0(dm.export(small, "c"), optimise)[0] < 1000
+
+
+@needs("simavr")
+@pytest.mark.parametrize("case", ["table", "grid", "tree", "laws"], indirect=True)
+def test_an_avr_chooses_as_the_original_does_with_no_table_in_ram(case):
+    controller, seen = case
+    seen = seen[-60:]
+    points = [controller.policy.sensors.point(each) for each in seen]
+    actions, ram = on_avr(controller, dm.export(controller, "c"), points)
+    assert np.array_equal(actions, own_actions(controller, seen))
+    assert ram < 20  # The test's own digits.
+
+
+@needs("gcc")
+@pytest.mark.parametrize("case", ["forest", "table", "grid"], indirect=True)
+def test_an_agents_exports_obey_a_mask(case):
+    agent, seen = case
+    rng, heads = np.random.default_rng(0), agent.policy.actions.heads
+    masks = rng.random((len(seen), heads[-1])) < 0.4
+    np.put_along_axis(masks, rng.integers(heads[:-1], heads[1:], (len(seen), len(heads) - 1)), True, axis=1)
+    wanted = [np.ravel(agent.act(*each)) for each in zip(seen, masks, strict=True)]
+    assert not np.array_equal(wanted, own_actions(agent, seen))
+    assert np.array_equal([np.ravel(each) for each in map(python_act(agent), seen, masks)], wanted)
+    assert np.array_equal(c_actions(agent, dm.export(agent, "c"), seen, masks=masks), wanted)
 
 
 @needs("micropython")
@@ -176,6 +167,25 @@ def test_rules_are_in_the_users_names():
         "    action = -1.5",
     ]
     assert python_act(small)([np.nan, -9.0]) == [0.0]
+
+
+def test_a_law_reads_as_state_feedback_and_a_preference_as_a_list():
+    root = Branch(Condition((0,), (1.0,), 0.5), Law(((0.0, 0.0),), (0.25,)), Law(((-2.0, 1.0),), (-0.5,)))
+    small = SmallTree(
+        root, Sensors(PLANE), Actions(spaces.Box(-1, 1, (1,))), ["a", "b"], np.array([100.0, 0])
+    )
+    assert dm.export(small, "rules").splitlines()[2:] == [
+        "if (a - 100.0) > 0.5:",
+        "    action = clip(-2.0 * (a - 100.0) + b - 0.5, -1.0, 1.0)",
+        "else:",
+        "    action = clip(0.25, -1.0, 1.0)",
+    ]
+    assert list(map(python_act(small), [[101, 2], [101, 9], [0, 0]])) == [[-0.5], [1.0], [0.25]]
+    small = SmallTree((2, 0), Sensors(PLANE), Levels(spaces.Discrete(4, start=10)))
+    assert dm.export(small, "rules").endswith("action = first_allowed(12, 10)\n")
+    masks = [[1, 1, 1, 1], [1, 1, 0, 1], [0, 1, 0, 1]]
+    assert [small.act([0, 0], mask) for mask in masks] == [12, 10, 11]
+    assert [python_module(small).act([0, 0], mask) for mask in masks] == [12, 10, 11]
 
 
 @pytest.mark.parametrize("case", ["forest", "table", "grid", "blank grid"], indirect=True)
@@ -242,6 +252,11 @@ def test_two_controllers_share_a_program(tmp_path):
             ({"to": "c", "name": name}, "the name must be")
             for name in ["", "2d", "a b", "a\n", "a();", "é", None]
         ),
+        *(
+            ({"to": "c", "safe_action": bad}, "safe action must be")
+            for bad in [3, 0.5, [0, 0], "off", np.nan]
+        ),
+        ({"to": "c", "precision": "half"}, "precision must be"),
         ({"to": "rules", "feature_names": ["a"]}, "expected 8 different names"),
         ({"to": "rules", "feature_names": "abcdefgh"}, "expected 8 different names"),
     ],

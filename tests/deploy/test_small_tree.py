@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -5,9 +8,10 @@ from gymnasium import spaces
 import dynamatch as dm
 from dynamatch import storage
 from dynamatch.deploy.small_tree import SmallTree
-from dynamatch.deploy.tree import Branch, Condition
-from dynamatch.learning.actions import Levels
+from dynamatch.deploy.tree import Branch, Condition, Law
+from dynamatch.learning.actions import Actions, Levels
 from dynamatch.learning.env_names import EnvName
+from dynamatch.learning.history import History
 from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.sensors import Sensors
 
@@ -72,3 +76,23 @@ def test_an_impossible_file_is_refused(small, tmp_path, change, words):
     storage.write(path, saved)
     with pytest.raises(dm.InputError, match=words):
         dm.load(path)
+
+
+def test_laws_with_memory_survive_a_file_a_pickle_and_a_copy(tmp_path):
+    actions = Actions(spaces.Box(-9, 9, (1,)))
+    sensors = History(Sensors(spaces.Box(-9, 9, (1,))), actions, depth=2)
+    # A point is the reading, the last action, the reading before, and the action before that.
+    small = SmallTree(
+        Law(((2.0, 0.5, -1.0, 0.0),), (0.0,)), sensors, actions, ["gap"], np.array([1.0, 0, 1, 0])
+    )
+    small.save(tmp_path / "small.npz")
+    for each in (
+        small,
+        dm.load(tmp_path / "small.npz"),
+        pickle.loads(pickle.dumps(small)),
+        copy.deepcopy(small),
+    ):
+        assert [each.act([reading]).item() for reading in (2, 3, 1)] == [1, 3.5, -0.25]
+        each.reset()
+        assert each.act([2]) == 1
+    assert "2.0 * (gap - 1.0) + 0.5 * action.lag1 - (gap.lag1 - 1.0)" in dm.export(small, "rules")

@@ -129,12 +129,13 @@ class ActionErrors:
         targets, (low, high) = self._targets[rows, action], self._bounds[:, action]
         small = REGRESSION.small_error * self._ranges[action]
         ridge = np.diag(np.append(np.full(design.shape[1] - 1, REGRESSION.ridge), 0.0))
-        weights = np.ones(len(rows))
+        at_low, at_high = targets < low + small, targets > high - small
+        weights = np.where(at_low | at_high, REGRESSION.saturated_weight, 1.0)
         for _ in range(REGRESSION.passes):
             weighted = design.T * (weights / weights.mean())
             fitted = np.linalg.solve(weighted @ design + ridge, weighted @ targets)
             sums = design @ fitted
-            saturated = ((sums > high) & (targets > high - small)) | ((sums < low) & (targets < low + small))
+            saturated = (at_high & (sums > high)) | (at_low & (sums < low))
             weights = ~saturated / np.hypot(sums - targets, small)
             if not weights.any():
                 break

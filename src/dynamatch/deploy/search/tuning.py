@@ -86,6 +86,7 @@ class Regression(NamedTuple):
     most_points: int = 1500
     ridge: float = 1e-3  # Towards no gain, for a sensor that varies as it does over all the states.
     passes: int = 4
+    saturated_weight: float = 1e-3  # In the first pass, of a target that is at a bound.
     small_error: float = 0.03  # Errors count by their square below this, and by their size above it.
 
 
