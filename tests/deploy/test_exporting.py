@@ -158,7 +158,7 @@ def test_rules_are_in_the_users_names():
     inner = Branch(Condition((1, 0), (-1.0, 0.25), 3.0), (0,), (1,))
     root = Branch(Condition((0,), (1.0,), 0.1), inner, (2,))
     small = SmallTree(root, Sensors(PLANE), Levels(spaces.Box(-1.5, 1.5, (1,))), ["angle", "speed (m/s)"])
-    assert dm.export(small, "rules").splitlines()[2:] == [
+    assert dm.export(small, "rules").splitlines()[3:] == [
         "if angle > 0.1:",
         "    action = 1.5",
         'elif "speed (m/s)" - 0.25 * angle < -3.0:',
@@ -174,7 +174,7 @@ def test_a_law_reads_as_state_feedback_and_a_preference_as_a_list():
     small = SmallTree(
         root, Sensors(PLANE), Actions(spaces.Box(-1, 1, (1,))), ["a", "b"], np.array([100.0, 0])
     )
-    assert dm.export(small, "rules").splitlines()[2:] == [
+    assert dm.export(small, "rules").splitlines()[3:] == [
         "if (a - 100.0) > 0.5:",
         "    action = clip(-2.0 * (a - 100.0) + b - 0.5, -1.0, 1.0)",
         "else:",

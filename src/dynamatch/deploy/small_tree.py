@@ -109,6 +109,8 @@ class SmallTree(Controller, Storable):
                 f"Return: {self.evidence}.",
                 f"The agent that it was distilled from: {self.agent_evidence}.",
             ]
+        else:
+            summary.append("Its return has not been measured.")
         if self.falls_short:
             summary.append("This tree is far worse than that agent.")
         flat = self.policy.data.tree
