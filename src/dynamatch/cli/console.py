@@ -92,12 +92,6 @@ def announce_compiling() -> None:
     click.get_current_context().with_resource(on_compiling(announce))
 
 
-def check_distinct(file: Path | None, output: Path | None) -> None:
-    """Refuse to write something else over a controller's file."""
-    if file and output and output.resolve() == file.resolve():
-        raise InputError(f"writing to {output} would destroy the controller in it: choose another name")
-
-
 def _finite(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}

@@ -105,12 +105,12 @@ def lookahead(
     from dynamatch.papers.lookahead.experiment import LIMITS, plan_experiment
     from dynamatch.papers.lookahead.setups import AS_PRINTED, changed
     from dynamatch.papers.lookahead.simulation import Setup
-    from dynamatch.reports.lookahead import lookahead_report
+    from dynamatch.reports.lookahead import TITLE, lookahead_report
 
     changes = {name: value for name, value in given.items() if value is not None}
     setup = changed(Setup(), **(AS_PRINTED | changes if as_printed else changes))
     plan = plan_experiment(setup, limits or LIMITS, seeds, seed)
-    replace = _prepare(folder, "Dynamics matching: learning how far to look ahead", force)
+    replace = _prepare(folder, TITLE, force)
     with progress_bar(len(plan.setups) * seeds, "runs") as bar:
         experiment = plan.run(bar.update)
     settled = {name: outcome.shares.tolist() for name, outcome in experiment.sweep().items()}
@@ -143,12 +143,12 @@ def soccer(folder: Path, seeds: int, seed: int, as_json: bool, force: bool, **gi
         compile_grid,
         run_experiment,
     )
-    from dynamatch.reports.soccer import soccer_report
+    from dynamatch.reports.soccer import TITLE, soccer_report
 
     changes = {name: value for name, value in given.items() if value is not None}
     setup = Setup(**{"refine_at": max(1, changes.get("trials", Setup.trials) // 10)} | changes)
     chosen = choose_seeds(setup, seeds, seed)
-    replace = _prepare(folder, "Reconstructing a state space: learning to score", force)
+    replace = _prepare(folder, TITLE, force)
     with compiling_meanwhile(compile_default_agent):
         compile_grid()
     with progress_bar(len(ARMS) * seeds, "runs") as bar:

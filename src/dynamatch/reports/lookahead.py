@@ -17,6 +17,7 @@ from dynamatch.papers.lookahead.simulation import LOOKAHEADS
 from dynamatch.reports.page import Picture, Section, Table, still
 from dynamatch.reports.reproduction import Reproduction, plot_band
 
+TITLE = "Dynamics matching: learning how far to look ahead"
 _CONFIDENCE = "Lines are means over seeds, and bands are 95% confidence intervals."
 _TARGET, _CAMERA, _LOST = "black", "tab:blue", "tab:red"
 
@@ -38,9 +39,8 @@ def lookahead_report(experiment: Experiment) -> Reproduction:
     ]
     settings = Table(["Parameter", "Value"], list(parameters(experiment.base).items()))
     appendices = [*([] if literal else [_departures(experiment)]), Section("Parameters", [settings])]
-    title = "Dynamics matching: learning how far to look ahead"
     return Reproduction(
-        title, introduction, judge(experiment), _figures(experiment), datasets(experiment), appendices
+        TITLE, introduction, judge(experiment), _figures(experiment), datasets(experiment), appendices
     )
 
 

@@ -17,6 +17,8 @@ from dynamatch.papers.soccer.experiment import ARMS, Experiment, Setup
 from dynamatch.reports.page import Picture, Section, Table, still
 from dynamatch.reports.reproduction import Reproduction, plot_band
 
+TITLE = "Reconstructing a state space: learning to score"
+
 
 def soccer_report(experiment: Experiment) -> Reproduction:
     """Everything that `dynamatch reproduce soccer` writes."""
@@ -38,7 +40,7 @@ def soccer_report(experiment: Experiment) -> Reproduction:
         Section("Parameters", [Table(["Parameter", "Value"], list(asdict(setup).items()))]),
     ]
     return Reproduction(
-        "Reconstructing a state space: learning to score",
+        TITLE,
         introduction,
         judge(experiment, corridor),
         _figures(experiment, corridor),
