@@ -13,6 +13,7 @@ from dynamatch.learning.actions import Actions, Levels
 from dynamatch.learning.adaptive.core import ForestCore, TableCore
 from dynamatch.learning.adaptive.table import suits_a_table
 from dynamatch.learning.baseline import Baseline
+from dynamatch.learning.continuous.core import ContinuousCore, is_continuous
 from dynamatch.learning.core import Core
 from dynamatch.learning.env_names import as_name
 from dynamatch.learning.environments import driving
@@ -27,7 +28,7 @@ from dynamatch.learning.training import Progress
 from dynamatch.randomness import random_state
 
 _EXPLORATION, _GUIDED_EXPLORATION = 0.5, 0.05
-_CORES: dict[str, Any] = {core.name: core for core in (ForestCore, TableCore)}
+_CORES: dict[str, Any] = {core.name: core for core in (ForestCore, TableCore, ContinuousCore)}
 
 
 class Agent(Learner):
@@ -68,10 +69,11 @@ class Agent(Learner):
             MAX_COUNT if max_hold is None else whole_number("max_hold", max_hold, most=MAX_COUNT),
             guided=source is not None,
         )
-        sensors, actions = Sensors(observation_space), Levels(action_space, levels)
+        sensors, smooth = Sensors(observation_space), levels is None and is_continuous(action_space)
+        actions = Actions(action_space) if smooth else Levels(action_space, levels)
         if history is not None or rate_limits is not None:
             sensors = History(sensors, actions, 1 if history is None else history, rate_limits)
-        core = TableCore if suits_a_table(sensors) else ForestCore
+        core: Any = ContinuousCore if smooth else TableCore if suits_a_table(sensors) else ForestCore
         super().__init__(core(sensors, actions, options, random_state(seed)))
         self.supervisor.exploration = options.exploration
         if source:

@@ -90,18 +90,18 @@ def _set_time_constant(buffer: Buffer, time_constant: float) -> float:
 
 
 @routine
-def _horizon(buffer: Buffer) -> float:
+def _horizon(buffer: Buffer, shortest: float) -> float:
     """The time constant in decisions. A short one learns faster, and a short episode needs no more."""
     status = buffer.status[0]
     if status["cutoff"] == 0 or status["tabular"]:
         return TUNING.horizon
     graded = status["variety"] > TUNING.graded and not status["terminates"]
     share = TUNING.graded_episode_share if graded else TUNING.episode_share
-    return min(TUNING.horizon, max(TUNING.shortest_horizon, share * status["cutoff"] / status["hold"]))
+    return min(TUNING.horizon, max(shortest, share * status["cutoff"] / status["hold"]))
 
 
 @routine
-def probe(buffer: Buffer) -> float:
+def probe(buffer: Buffer, shortest_horizon: float = TUNING.shortest_horizon) -> float:
     """Reconsider the hold and T, if a probe is due. Return the factor by which T, and so values, changed."""
     status, streams = buffer.status[0], len(buffer.streams.records)
     needed = min(CAPACITY // 4, max(TUNING.probe_entries, TUNING.probe_entries_a_stream * streams))
@@ -125,5 +125,7 @@ def probe(buffer: Buffer) -> float:
     status["probes"] = status["probes"] - 1 if hold >= TUNING.recheck_growth * status["hold"] else 0
     status["hold"], status["probe_start"] = hold, status["entries"]
     return (
-        _set_time_constant(buffer, _horizon(buffer) * hold * duration / steps) if status["derived"] else 1.0
+        _set_time_constant(buffer, _horizon(buffer, shortest_horizon) * hold * duration / steps)
+        if status["derived"]
+        else 1.0
     )
