@@ -50,6 +50,14 @@ class Estimate(NamedTuple):
     def parameters(self) -> np.ndarray:
         return np.concatenate([part.ravel() for part in self.parts()])
 
+    def plant(self) -> slice:
+        """Where the plant's own lie among the parameters."""
+        return slice(sum(part.size for part in self.dynamics[:4]))
+
+    def noise_model(self) -> slice:
+        """Where the rest lie."""
+        return slice(self.plant().stop, None)
+
     def moved(self, step: np.ndarray, start_steps: np.ndarray | float = 0.0) -> "Estimate":
         """A copy with these added to its parameters and starts."""
         arrays, first = [*self.dynamics[:5], self.drift], 0
@@ -139,30 +147,37 @@ class Estimate(NamedTuple):
         starts = np.hstack([(self.starts[:, :n] - centre) @ inverse.T, self.starts[:, n:]])
         return new._replace(drift=inverse @ self.drift, starts=starts, cost=self.cost)
 
-    def whitened(self, record: Record) -> "Estimate":
-        """The same model, with states that are uncorrelated over the record and have a deviation of 1."""
+    def whitening(self, record: Record) -> tuple[np.ndarray, np.ndarray]:
+        """The basis and centre that leave states uncorrelated over the record, with a deviation of 1."""
         states = self.states(record)[:, : self.dynamics.order]
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(states.T)))
-        deviations = np.sqrt(np.maximum(variances, 1e-10 * variances.max() + 1e-20))
-        return self.rebased(axes * deviations, states.mean(axis=0))
+        return axes * np.sqrt(np.maximum(variances, 1e-10 * variances.max() + 1e-20)), states.mean(axis=0)
+
+    def whitened(self, record: Record) -> "Estimate":
+        """The same model, in that basis."""
+        return self.rebased(*self.whitening(record))
+
+    def error_dynamics(self) -> tuple[np.ndarray, np.ndarray]:
+        """How an error in x and s passes to the next sample, and into the outputs, near the mean."""
+        (n, p), dynamics = self.drift.shape, self.dynamics
+        reads = np.pad(dynamics.output[:, :n], ((0, 0), (0, p)))
+        by_state = dynamics.slopes(np.zeros(n), np.zeros(len(dynamics.sources)))[0]
+        free = np.block([[by_state, self.drift], [np.zeros((p, n)), np.eye(p)]])
+        return free - np.vstack([dynamics.gain, np.eye(p)]) @ reads, reads
 
     def stabilised(self, samples: int) -> "Estimate":
         """The same noise spectrum from a stable predictor, if this one would diverge within `samples`."""
         (n, p), dynamics = self.drift.shape, self.dynamics
-        reads = np.pad(dynamics.output[:, :n], ((0, 0), (0, p)))
-        gain = np.vstack([dynamics.gain, np.eye(p)])
-        by_state = dynamics.slopes(np.zeros(n), np.zeros(len(dynamics.sources)))[0]
-        loop = np.block([[by_state, self.drift], [np.zeros((p, n)), np.eye(p)]]) - gain @ reads
-        if (
-            self.noise == Noise.SENSOR
-            or len(dynamics.splits)
-            or radius(loop) < np.exp(SETTINGS.growth / samples)
-        ):
+        if self.noise == Noise.SENSOR or len(dynamics.splits):
+            return self
+        loop, reads = self.error_dynamics()
+        if radius(loop) < np.exp(SETTINGS.growth / samples):
             return self
         try:
             spread = solve_discrete_are(loop.T * (1 - 1e-7), reads.T, 1e-12 * np.eye(n + p), np.eye(p))
         except (np.linalg.LinAlgError, ValueError):  # The outputs do not show the unstable mode.
             return self
+        gain = np.vstack([dynamics.gain, np.eye(p)])
         gain += loop @ spread @ reads.T @ np.linalg.inv(reads @ spread @ reads.T + np.eye(p))
         return self.changed(gain=gain[:n])._replace(drift=self.drift @ gain[n:])
 

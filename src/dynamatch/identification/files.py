@@ -21,7 +21,7 @@ _MAX_TAPS = 32 * MAX_INPUTS
 def snapshot(model: Mapping[str, Any]) -> Saved:
     """From a Model's attributes."""
     dynamics = model["dynamics"]
-    arrays = {name: np.array(model[name], float) for name in _shapes(0, 0, 0)}
+    arrays = {name: np.array(model[name], float) for name in _shapes(0, 0, 0, 0)}
     for name in _FITTED:
         arrays[name] = np.array([getattr(each, name) for each in (dynamics, *model["refits"])], float)
     arrays.update(sources=np.array(dynamics.sources, np.int64), delays=np.array(dynamics.delays, np.int64))
@@ -44,20 +44,22 @@ def restore(saved: Saved) -> dict[str, Any]:
     require(0 < m <= MAX_INPUTS - d and 0 < p <= MAX_OUTPUTS, "it has too few or too many signals")
     model["dynamics"], *refits = _dynamics(saved, m + d, p)
     model["refits"] = tuple(refits)
-    for name, shape in _shapes(model["dynamics"].order, m + d, p).items():
+    for name, shape in _shapes(model["dynamics"].order, m, d, p).items():
         model[name] = _finite(saved, name, shape)
     for name in ("input_scale", "output_scale", "noise"):
         require((model[name] > 0).all(), f"{name} is not positive")
+    require((model["disturbance_noise"] >= 0).all(), "disturbance_noise is negative")
     for name in ("input_range", "output_range"):
         require((np.diff(model[name]) >= 0).all(), f"{name} runs backwards")
     return model
 
 
-def _shapes(n: int, inputs: int, p: int) -> dict[str, tuple[int, ...]]:
+def _shapes(n: int, m: int, d: int, p: int) -> dict[str, tuple[int, ...]]:
     return {
-        **dict.fromkeys(("input_centre", "input_scale"), (inputs,)),
+        **dict.fromkeys(("input_centre", "input_scale"), (m + d,)),
         **dict.fromkeys(("output_centre", "output_scale", "noise", "fit"), (p,)),
-        "input_range": (inputs, 2),
+        "disturbance_noise": (d,),
+        "input_range": (m + d, 2),
         "output_range": (p, 2),
         "drift": (n, p),
     }

@@ -9,6 +9,9 @@ from dynamatch.identification.predictor import huber
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
 
+ALL = slice(None)
+_NUDGE = 1e-9
+
 
 class Normal(NamedTuple):
     """Gauss-Newton's equations. Each run's start touches only that run, so they have an arrow's shape."""
@@ -25,76 +28,85 @@ class Normal(NamedTuple):
         taken = self.start_coupling.reshape(-1, width)[:, :-1].T @ follow.reshape(-1, width)
         return _damped(self.curvature, damping) - taken[:, :-1], self.slope - taken[:, -1], follow
 
-    def step(self, damping: float, held: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, damping: float, free: slice) -> tuple[np.ndarray, np.ndarray]:
         """The change in the parameters, and in the starts."""
         curvature, slope, follow = self.reduced(damping)
         step = np.zeros(len(slope))
-        step[held:] = np.linalg.solve(curvature[held:, held:], slope[held:])
+        step[free] = np.linalg.solve(curvature[free, free], slope[free])
         return step, follow[:, :, -1] - follow[:, :, :-1] @ step
 
 
+class Assessment(NamedTuple):
+    cost: float
+    penalty: float  # The part of the cost that is for an unstable predictor.
+    errors: np.ndarray
+    weights: np.ndarray
+
+
+class Prior(NamedTuple):
+    """What shrinks cells towards their parent: a normal prior on the splits' slopes and on the bends."""
+
+    changes: np.ndarray | float = 1.0  # Each state's typical change in one sample.
+    weight: float = 0.0
+
+
 class Objective:
-    """How badly an estimate predicts the `rows` of a record, plus a prior that shrinks its cells together.
+    """How badly an estimate predicts the `rows` of a record, plus the prior's cost."""
 
-    `bend_precision` (n,) and `split_precision` are the prior's inverse variances.
-    """
-
-    def __init__(
-        self,
-        record: Record,
-        rows: np.ndarray | None = None,
-        bend_precision: np.ndarray | float = 0.0,
-        split_precision: float = 0.0,
-    ) -> None:
-        self.record, self.bend_precision, self.split_precision = record, bend_precision, split_precision
+    def __init__(self, record: Record, prior: Prior = Prior(), rows: np.ndarray | None = None) -> None:  # noqa: B008
+        self.record, self.prior = record, prior
         self.counted = ~np.isnan(record.outputs) & (True if rows is None else rows[:, None])
         self.count = int(self.counted.sum())
         self._targets = np.nan_to_num(record.outputs)
 
-    def on(self, record: Record, rows: np.ndarray | None = None) -> "Objective":
-        """The same prior, on other data."""
-        return Objective(record, rows, self.bend_precision, self.split_precision)
-
-    def fit(self, estimate: Estimate, steps: int = SETTINGS.full_steps, held: int = 0) -> Estimate:
-        """Improve an estimate until it gains no more, or for `steps`. The first `held` parameters stay."""
+    def fit(self, estimate: Estimate, steps: int = SETTINGS.full_steps, free: slice = ALL) -> Estimate:
+        """Improve an estimate's starts and `free` parameters, until it gains no more or for `steps`."""
         estimate = estimate.stabilised(np.diff(self.record.runs).max())
         precision, damping, stalls = self.precision(estimate), SETTINGS.first_damping, 0
         least, most = SETTINGS.damping_range
+        tolerance = SETTINGS.tolerance * min(self.count, SETTINGS.search_samples)
         with np.errstate(all="ignore"):
-            cost, errors, weights = self.assess(estimate, precision)
+            now = self.assess(estimate, precision)
             for _ in range(steps):
-                normal = self.normal(estimate, errors, weights, precision)
+                normal = self.normal(estimate, now, precision)
                 while damping < most:
-                    trial = _stepped(estimate, normal, damping, held)
-                    outcome = self.assess(trial, precision)
-                    if outcome[0] < cost:
+                    trial = _stepped(estimate, normal, damping, free)
+                    then = self.assess(trial, precision, now.cost)
+                    if then.cost < now.cost:
                         break
-                    damping *= SETTINGS.damping_ratio
+                    if (
+                        free is ALL
+                        and then.cost - then.penalty < now.cost
+                        and damping > SETTINGS.first_damping
+                    ):
+                        # The noise model has reached the edge of stability, and must not hold up the rest.
+                        free, damping = estimate.plant(), SETTINGS.first_damping
+                    else:
+                        damping *= SETTINGS.damping_rise
                 else:
                     break
-                small = cost - outcome[0] < SETTINGS.tolerance * min(self.count, SETTINGS.search_samples)
-                stalls = stalls + 1 if small else 0
-                estimate, (cost, errors, weights) = trial, outcome
-                damping = max(damping / SETTINGS.damping_ratio, least)
+                stalls = stalls + 1 if now.cost - then.cost < tolerance else 0
+                estimate, now, damping = trial, then, max(damping / SETTINGS.damping_fall, least)
                 if stalls == SETTINGS.patience:
                     break
-        return estimate._replace(cost=cost)
+        return estimate._replace(cost=now.cost)
 
-    def assess(self, estimate: Estimate, precision: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The cost, the errors and their weights."""
-        cost, errors, weights = self.likelihood(estimate.predictions(self.record))
+    def assess(self, estimate: Estimate, precision: np.ndarray, ceiling: float = np.inf) -> Assessment:
+        """A cost above `ceiling` may be understated."""
+        predicted = estimate.predictions(self.record)
+        errors, weights, penalty = self._targets - predicted, np.empty_like(predicted), 0.0
+        cost = huber(errors, self.counted, self.record.floor, SETTINGS.huber, weights)
         cost += 0.5 * precision @ estimate.parameters() ** 2
-        return (cost if np.isfinite(cost) else np.inf), errors, weights
+        if cost < ceiling:
+            # An unstable predictor could hide the future in its start, which gains at most its log growth.
+            nudged = estimate._replace(starts=estimate.starts + _NUDGE).predictions(self.record)
+            growth = np.abs(nudged - predicted)[self.record.runs[:, 1] - 1].max(axis=1) / _NUDGE
+            penalty = 2 * np.log(np.maximum(growth / np.exp(SETTINGS.growth), 1)).sum()
+        return Assessment(cost + penalty if np.isfinite(cost + penalty) else np.inf, penalty, errors, weights)
 
-    def likelihood(self, predicted: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The same for these predictions, with no prior."""
-        errors, weights = self._targets - predicted, np.empty_like(predicted)
-        return huber(errors, self.counted, self.record.floor, SETTINGS.huber, weights), errors, weights
-
-    def normal(
-        self, estimate: Estimate, errors: np.ndarray, weights: np.ndarray, precision: np.ndarray
-    ) -> Normal:
+    def normal(self, estimate: Estimate, assessment: Assessment, precision: np.ndarray) -> Normal:
         """Gauss-Newton's equations at an estimate."""
+        errors, weights = assessment.errors, assessment.weights
         runs, memory = estimate.starts.shape
         curvature, slope = np.diag(precision), -precision * estimate.parameters()
         starts = np.zeros((runs, memory, memory + len(slope) + 1))
@@ -111,8 +123,8 @@ class Objective:
     def precision(self, estimate: Estimate) -> np.ndarray:
         """The prior's inverse variance for each parameter."""
         parts = [np.zeros_like(part) for part in estimate.parts()]
-        parts[2][:, :-1] = self.split_precision
-        parts[3].T[:] = self.bend_precision
+        parts[2][:, :-1] = self.prior.weight / SETTINGS.split_spread**2
+        parts[3].T[:] = self.prior.weight / (SETTINGS.bend_spread * self.prior.changes) ** 2
         return np.concatenate([part.ravel() for part in parts])
 
 
@@ -124,8 +136,8 @@ def _damped(curvature: np.ndarray, damping: float) -> np.ndarray:
     return damped
 
 
-def _stepped(estimate: Estimate, normal: Normal, damping: float, held: int) -> Estimate:
+def _stepped(estimate: Estimate, normal: Normal, damping: float, free: slice) -> Estimate:
     try:
-        return estimate.moved(*normal.step(damping, held))
+        return estimate.moved(*normal.step(damping, free))
     except np.linalg.LinAlgError:  # A diverging predictor's derivatives overflow.
         return estimate

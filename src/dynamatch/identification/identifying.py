@@ -1,86 +1,146 @@
-"""`identify`: from logs to a Model."""
+"""`dm.identify`: from logs to a Model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from dynamatch.errors import InputError, whole_number
-from dynamatch.identification.estimate import Estimate, Noise
-from dynamatch.identification.fitting import Objective
-from dynamatch.identification.log import Log
+from dynamatch.identification import adequacy
+from dynamatch.identification.causality import find_causes
+from dynamatch.identification.experiment import InsufficientLog
+from dynamatch.identification.finishing import Finished, finish
+from dynamatch.identification.log import MAX_SAMPLES, Log
 from dynamatch.identification.model import Model, check_alike
-from dynamatch.identification.record import Record, join, standardise
-from dynamatch.identification.settings import SETTINGS
-from dynamatch.identification.splitting import shrinking, split
-from dynamatch.identification.structure import Search
-from dynamatch.identification.validation import Validation, feedback, horizon, validate
+from dynamatch.identification.record import Record, Scaling, join, standardise, without_glitches
+from dynamatch.identification.selection import select
+from dynamatch.identification.settings import MAX_INPUTS, MAX_OUTPUTS, MIN_SAMPLES, SETTINGS
+from dynamatch.identification.validation import settles
+
+_LABELS = [f"{role}_{label}" for role in ("input", "output", "disturbance") for label in ("names", "units")]
+_NOISE_PER_CURVATURE = 1.4826 / np.sqrt(6)  # White noise's deviation, over its median second difference.
 
 
-def identify(logs: Log | Sequence[Log], seed: int = 0) -> Model:
-    """Learn a plant's delays, order, hidden state, noise and cells from one or more logs of it."""
-    logs = [logs] if isinstance(logs, Log) else list(logs)
-    if not logs or not all(isinstance(log, Log) for log in logs):
-        raise InputError("identify takes a Log or a list of them")
-    for number, log in enumerate(logs[1:], 2):
-        check_alike(f"log {number}", log, "log 1", logs[0])
-    rng = np.random.default_rng(whole_number("seed", seed, 0))
-    raw, _ = join(logs)
+class Study(NamedTuple):
+    """A model with its evidence, in the plant's units."""
+
+    model: Model
+    record: Record
+    simulated: np.ndarray  # Each row, in a free run of the refit that left it out.
+    doubts: np.ndarray  # For each input and disturbance, the relative error of its step response.
+    objection: str | None  # Why it is not fit for control.
+
+
+def identify(
+    logs: Log | Sequence[Log], seed: int = 0, *, refuse: bool = True, keep_glitches: bool = False
+) -> Model:
+    """Learn a plant's delays, order, hidden state, noise and cells from one or more logs of it.
+
+    Args:
+        seed: For the search for cells.
+        refuse: Raise `InsufficientLog`, which says what experiment to run, in place of returning a model that
+            is not fit for control. If False, the reason goes into the model's `notes`.
+        keep_glitches: Take spikes and stuck readings in the outputs as real.
+    """
+    return study(logs, seed, refuse=refuse, keep_glitches=keep_glitches).model
+
+
+def study(
+    logs: Log | Sequence[Log], seed: int = 0, *, refuse: bool = True, keep_glitches: bool = False
+) -> Study:
+    """`identify`, keeping what a report shows."""
+    given, rng = _checked(logs), np.random.default_rng(whole_number("seed", seed, 0))
+    logs = given if keep_glitches else [without_glitches(log) for log in given]
+    raw, first = join(logs), logs[0]
+    if reason := _unusable(raw, first):
+        raise InsufficientLog.because(reason, logs)
     record, scaling = standardise(raw)
-    validation = _fit(record, rng)
-    estimate, span = validation.estimate, horizon(validation.estimate, record)
-    errors = record.outputs - estimate.predictions(record)
+    names, m = first.input_names + first.disturbance_names, len(first.input_names)
+    causes = find_causes(record)
+    reason = adequacy.unexcited(record, causes, names, m)
+    if reason and refuse:
+        raise InsufficientLog.because(reason, logs)
+    finished = finish(select(record, bool(causes.fed_back.any()), rng), record)
+    reason = reason or adequacy.unsettled(finished.doubts[:m], record, names)
+    if reason and refuse:
+        raise InsufficientLog.because(reason, logs)
+
+    model = _model(finished, raw, record, scaling, first)
+    notes = _cleaning_notes(given, logs, raw)
+    if causes.fed_back[:m].any():
+        notes.append("The log was taken in closed loop.")
+    if not settles(finished.estimate, record):
+        notes.append(f"The plant does not settle within the log, so free runs last {model.horizon} samples.")
+    for name, doubt, spread in zip(
+        names[m:], finished.doubts[m:], np.ptp(raw.inputs, axis=0)[m:], strict=True
+    ):
+        if doubt > SETTINGS.doubt or not spread:
+            notes.append(f"The log says little about the effect of {name}.")
+    model.notes = (*notes, *([f"Not fit for control: {reason}."] if reason else []))
+    simulated = scaling.output_centre + scaling.output_scale * finished.simulated
+    return Study(model, raw, simulated, finished.doubts, reason)
+
+
+def _checked(given: Log | Sequence[Log]) -> list[Log]:
+    logs = list(given) if isinstance(given, list | tuple) else [given]
+    if not logs or not all(isinstance(log, Log) for log in logs):
+        raise InputError("identify takes a Log, or a list of them: see dm.read_log and dm.Log")
+    first = logs[0]
+    for number, log in enumerate(logs[1:], 2):
+        check_alike(f"log {number}", log, "log 1", first)
+    for what, count, limit in (
+        ("inputs and disturbances", first.inputs.shape[1] + first.disturbances.shape[1], MAX_INPUTS),
+        ("outputs", first.outputs.shape[1], MAX_OUTPUTS),
+        ("samples", sum(map(len, logs)), MAX_SAMPLES),
+    ):
+        if count > limit:
+            raise InputError(f"identify takes at most {limit:,} {what}, and got {count:,}")
+    return logs
+
+
+def _unusable(raw: Record, log: Log) -> str | None:
+    """Why no model at all can be fitted, if that is so."""
+    least = MIN_SAMPLES * max(raw.inputs.shape[1], raw.outputs.shape[1])
+    for name, count in zip(log.output_names, (~np.isnan(raw.outputs)).sum(axis=0), strict=True):
+        if count < least:
+            runs = f"unbroken runs of {SETTINGS.shortest_run} samples or more"
+            return f"it has {count} readings of {name} in {runs}, and at least {least} are needed"
+    signals = [*raw.inputs.T[: len(log.input_names)], *raw.outputs.T]
+    for name, signal in zip(log.input_names + log.output_names, signals, strict=True):
+        if np.nanmin(signal) == np.nanmax(signal):
+            return f"{name} never moves from {np.nanmin(signal):g}"
+    return None
+
+
+def _model(finished: Finished, raw: Record, record: Record, scaling: Scaling, log: Log) -> Model:
+    estimate = finished.estimate
+    errors = np.where(np.isnan(finished.simulated), np.nan, record.outputs - estimate.predictions(record))
     sides = estimate.points(record) @ estimate.dynamics.splits.T > 0
-    labels = [
-        f"{role}_{label}" for role in ("input", "output", "disturbance") for label in ("names", "units")
-    ]
+    curvature = np.diff(raw.inputs[:, len(log.input_names) :], 2, axis=0)
     return Model(
         estimate.dynamics,
-        logs[0].period,
-        tuple(refit.dynamics for refit in validation.refits),
+        log.period,
+        finished.refits,
         *scaling,
         input_range=np.column_stack([raw.inputs.min(axis=0), raw.inputs.max(axis=0)]),
         output_range=np.column_stack([np.nanmin(raw.outputs, axis=0), np.nanmax(raw.outputs, axis=0)]),
         noise=np.hypot(np.nanstd(errors, axis=0), record.floor) * scaling.output_scale,
+        disturbance_noise=_NOISE_PER_CURVATURE * np.median(np.abs(curvature), axis=0),
         drift=estimate.drift,
-        fit=1 - validation.errors(record, span),
-        horizon=span,
+        fit=1 - np.sqrt(np.nanmean((finished.simulated - record.outputs) ** 2, axis=0)),
+        horizon=finished.horizon,
         cells=len(np.unique(sides @ 2 ** np.arange(sides.shape[1]))),
         samples=record.samples,
-        **{label: getattr(logs[0], label) for label in labels},
+        **{label: getattr(log, label) for label in _LABELS},
     )
 
 
-def _fit(record: Record, rng: np.random.Generator) -> Validation:
-    excerpt = record.excerpt()
-    linear = Search(record, excerpt).estimates()
-    open_loop = not feedback(excerpt).any()
-    found = [_with_cells(each, excerpt, open_loop, rng) for each in linear[: SETTINGS.cell_orders]]
-    span = horizon(linear[0], excerpt)
-    objective, best = found[0]
-    for other in found[1:]:
-        if len(other[1].estimate.dynamics.splits) and (
-            other[1].cost < best.cost - SETTINGS.split_gain
-            if not open_loop
-            else np.log(other[1].errors(excerpt, span) / best.errors(excerpt, span)).mean() < 0
-        ):
-            objective, best = other
-    if excerpt is not record:
-        objective = objective.on(record)
-        best = validate(objective, objective.fit(best.estimate.started(record)), 2)
-    if best.estimate.noise == Noise.SENSOR:
-        held = len(best.estimate.parameters())
-        estimate = objective.fit(best.estimate.with_noise(Noise.PROCESS), held=held)
-        best = best._replace(estimate=estimate)
-    return best
-
-
-def _with_cells(
-    estimate: Estimate, record: Record, open_loop: bool, rng: np.random.Generator
-) -> tuple[Objective, Validation]:
-    objective, span = Objective(record), horizon(estimate, record)
-    best = validate(objective, estimate.whitened(record))
-    if open_loop and span >= record.samples / SETTINGS.blocks:
-        free = objective.fit(best.estimate.with_noise(Noise.SENSOR)).whitened(record)
-        best = validate(objective, free)
-    objective = shrinking(best.estimate, record)
-    return objective, split(objective, best, rng)
+def _cleaning_notes(given: Sequence[Log], clean: Sequence[Log], raw: Record) -> list[str]:
+    notes = []
+    if spikes := sum(
+        np.isnan(b.outputs).sum() - np.isnan(a.outputs).sum() for a, b in zip(given, clean, strict=True)
+    ):
+        notes.append(f"Glitches taken as missed samples: {spikes:,}.")
+    if unused := sum(map(len, given)) - raw.samples:
+        notes.append(f"Samples left out, in gaps or in short runs between them: {unused:,}.")
+    return notes

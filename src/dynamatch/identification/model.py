@@ -11,10 +11,11 @@ from dynamatch.errors import InputError
 from dynamatch.identification import files
 from dynamatch.identification.dynamics import Dynamics
 from dynamatch.identification.log import Log
-from dynamatch.identification.record import drivers, find_glitches, spans_of
+from dynamatch.identification.record import drivers, spans_of, without_glitches
 from dynamatch.identification.simulation import estimate_state, free_run
 from dynamatch.storage import Saved, Storable
 
+_PERIOD_TOLERANCE = 0.02  # Two logs from one jittery clock differ by less.
 _UNSET: Any = None  # `__post_init__` fills these in.
 
 
@@ -30,6 +31,7 @@ class Model(Storable):
         output_centre, output_scale: Shape (p,).
         input_range, output_range: The least and most of each signal in the log, in the plant's units.
         noise: For each output, the deviation of a prediction one sample ahead, in the plant's units.
+        disturbance_noise: For each disturbance, the deviation of its sensor's noise.
         drift: Shape (n, p): how the sum of those errors, scaled, pushes the state, as a changing load does.
         fit: For each output, 1 - RMS error / deviation, in free runs over samples that were not fitted.
         horizon: The length of those free runs, in samples.
@@ -48,6 +50,7 @@ class Model(Storable):
     input_range: np.ndarray = _UNSET
     output_range: np.ndarray = _UNSET
     noise: np.ndarray = _UNSET
+    disturbance_noise: np.ndarray = _UNSET
     drift: np.ndarray = _UNSET
     fit: np.ndarray = _UNSET
     horizon: int = 0
@@ -70,6 +73,7 @@ class Model(Storable):
             input_range=self.input_centre[:, None] + np.outer(self.input_scale, [-2, 2]),
             output_range=self.output_centre[:, None] + np.outer(self.output_scale, [-2, 2]),
             noise=self.output_scale / 100,
+            disturbance_noise=self.input_scale[m:] / 100,
             cells=len(self.dynamics.splits) + 1,
             input_names=tuple(f"u{i + 1}" for i in range(m)),
             output_names=tuple(f"y{i + 1}" for i in range(p)),
@@ -169,17 +173,16 @@ class Model(Storable):
         runs = spans_of(~np.isnan(signals).any(axis=1))
         if not len(runs) or runs[-1, 1] != len(past):
             raise InputError("past is empty or ends in a gap, so a run cannot carry on from it")
-        measured = past.outputs[runs[-1, 0] :]
-        glitches = np.column_stack([find_glitches(column) for column in measured.T])
+        measured = without_glitches(past[runs[-1, 0] :]).outputs
         return (
             (signals[runs[-1, 0] :] - self.input_centre) / self.input_scale,
-            (np.where(glitches, np.nan, measured) - self.output_centre) / self.output_scale,
+            (measured - self.output_centre) / self.output_scale,
         )
 
 
 def check_alike(name: str, log: Log, other_name: str, other: Log | Model) -> None:
     """Refuse a log whose period or signals are not those of `other`."""
-    if not np.isclose(log.period, other.period, rtol=0.01, atol=0):
+    if not np.isclose(log.period, other.period, rtol=_PERIOD_TOLERANCE, atol=0):
         raise InputError(
             f"{name} has a period of {log.period:g} s and {other_name} has {other.period:g} s; "
             f"read it with period={other.period:g}"

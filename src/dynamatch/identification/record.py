@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
+from dynamatch.identification.glitches import fault_codes, glitches
 from dynamatch.identification.log import Log
 from dynamatch.identification.settings import SETTINGS
-
-_MAD_TO_DEVIATION = 1.4826
 
 
 class Record(NamedTuple):
@@ -85,22 +83,27 @@ def drivers(log: Log) -> np.ndarray:
     return bridged
 
 
-def join(logs: Sequence[Log]) -> tuple[Record, int]:
-    """The logs' usable runs in the plant's units, and how many glitches were taken out."""
-    inputs, outputs, glitches = [], [], 0
+def without_glitches(log: Log) -> Log:
+    """A copy in which a faulty sensor's readings are missed samples."""
+    clean, signals = log[:], drivers(log)
+    clean.outputs = log.outputs.copy()
+    for column in clean.outputs.T:
+        column[fault_codes(column)] = np.nan
+        column[glitches(column, signals)] = np.nan
+    return clean
+
+
+def join(logs: Sequence[Log]) -> Record:
+    """The logs' usable runs, in the plant's units."""
+    inputs, outputs = [drivers(logs[0][:0])], [logs[0].outputs[:0]]
     for log in logs:
         signals = drivers(log)
         for first, end in spans_of(~np.isnan(signals).any(axis=1)):
-            measured = log.outputs[first:end]
-            if end - first >= SETTINGS.shortest_run and not np.isnan(measured).all():
-                spikes = np.column_stack([find_glitches(column) for column in measured.T])
+            if end - first >= SETTINGS.shortest_run and not np.isnan(log.outputs[first:end]).all():
                 inputs.append(signals[first:end])
-                outputs.append(np.where(spikes, np.nan, measured))
-                glitches += int(spikes.sum())
-    runs = _end_to_end([len(each) for each in inputs])
-    inputs.append(drivers(logs[0][:0]))
-    outputs.append(logs[0].outputs[:0])
-    return Record(np.vstack(inputs), np.vstack(outputs), runs, np.zeros(outputs[0].shape[1])), glitches
+                outputs.append(log.outputs[first:end])
+    runs = _end_to_end([len(each) for each in inputs[1:]])
+    return Record(np.vstack(inputs), np.vstack(outputs), runs, np.zeros(outputs[0].shape[1]))
 
 
 def standardise(record: Record) -> tuple[Record, Scaling]:
@@ -116,20 +119,6 @@ def standardise(record: Record) -> tuple[Record, Scaling]:
     outputs = (record.outputs - scaling.output_centre) / scaling.output_scale
     floor = SETTINGS.noise_floor * np.diff(interpolated(outputs), axis=0).std(axis=0)
     return Record(inputs, outputs, record.runs, floor), scaling
-
-
-def find_glitches(signal: np.ndarray) -> np.ndarray:
-    """Where a sensor leapt away from its neighbours and came back (a Hampel filter)."""
-    known, glitches = np.flatnonzero(~np.isnan(signal)), np.zeros(len(signal), bool)
-    if len(known) > SETTINGS.glitch_window:
-        values = signal[known]
-        median = median_filter(values, SETTINGS.glitch_window, mode="mirror")
-        steps = np.abs(np.diff(values, prepend=values[1]))
-        nearby = median_filter(steps, 2 * SETTINGS.glitch_window + 1, mode="mirror")
-        deviation = _MAD_TO_DEVIATION * np.maximum(nearby, np.median(steps))
-        limit = np.maximum(SETTINGS.glitch_deviations * deviation, SETTINGS.glitch_share * np.ptp(median))
-        glitches[known] = np.abs(values - median) > limit
-    return glitches
 
 
 def interpolated(signals: np.ndarray) -> np.ndarray:

@@ -15,9 +15,6 @@ class Settings:
     # Cleaning
     bridged_gap: int = 3  # Unknown inputs are interpolated over this many samples. More breaks the run.
     shortest_run: int = 20
-    glitch_window: int = 11
-    glitch_deviations: float = 8.0
-    glitch_share: float = 0.05  # Of the output's range: anything smaller is left to Huber's loss.
 
     # The first guess
     lags: int = 30
@@ -29,7 +26,8 @@ class Settings:
     huber: float = 2.0  # Deviations, beyond which an error counts by its size and not its square.
     noise_floor: float = 1e-3  # Of an output's typical change in one sample.
     first_damping: float = 1e-4
-    damping_ratio: float = 6.0
+    damping_rise: float = 8.0
+    damping_fall: float = 3.0
     damping_range: tuple[float, float] = (1e-11, 1e4)
     tolerance: float = 1e-4  # Of the log-likelihood of one sample.
     growth: float = 3.0  # A predictor, or a free run, may magnify an error by e to this power.
@@ -46,19 +44,28 @@ class Settings:
     # Cells
     candidates: int = 48
     batch: int = 8
-    cell_orders: int = 2
     finalists: int = 4
+    overreach: float = 1.5
+    reversal: float = 0.1
+    runaway: float = 5.0
     sharpness: float = 3.0  # A new split's slope, per standard deviation.
     split_spread: float = 5.0  # The prior's deviation for a split's slopes,
     bend_spread: float = 0.3  # and for a bend, as a share of its state's typical change.
-    split_gain: float = 0.05  # A split must cut the held-out error by this share.
+    free_run_margin: float = 0.05  # `least_gain` for free runs, whose errors vary more by chance.
 
     # Validation
     folds: int = 4
-    blocks: int = 12
-    refit_steps: int = 12
+    blocks: int = 8
+    short_blocks: int = 48
+    refit_steps: int = 15
+    long_refit_steps: int = 2  # A long record's refits lie close to its fit.
+    doubt: float = 0.3
+    effect_chance: float = 1e-5
+    jump_share: float = 0.03
+    together: float = 0.99
     bounded_horizon: int = 100  # Samples, for a plant that does not settle by itself.
-    feedback_lags: int = 20
+    feedback_chance: float = 1e-3
+    controller_lags: int = 10
 
 
 SETTINGS = Settings()

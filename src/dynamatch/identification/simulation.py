@@ -6,6 +6,7 @@ from dynamatch.identification.dynamics import Dynamics
 from dynamatch.identification.estimate import Estimate, Noise
 
 _FILTERED = 2000  # Of a longer past, the rest says nothing more about the present.
+_WANDERED = 1000  # Samples for which a load may have drifted before the past begins.
 _SETTLING_STEPS = 20
 
 
@@ -18,6 +19,20 @@ def free_run(
     simulated = np.empty_like(outputs[first:])
     Estimate(dynamics, drift, memory[None], Noise.DRIFT).run(inputs, outputs, first, memory, simulated)
     return simulated
+
+
+def step_responses(dynamics: Dynamics, point: np.ndarray, samples: int) -> np.ndarray:
+    """The outputs (inputs, samples, p) after a unit step in each input, linearised at `point` = [x, v]."""
+    n, p = dynamics.gain.shape
+    slopes = np.hstack([*dynamics.slopes(point[:n], point[n:]), np.zeros((n, 1))])
+    local = dynamics._replace(
+        transition=slopes,
+        output=np.pad(dynamics.output[:, :n], ((0, 0), (0, 1))),
+        splits=np.empty((0, slopes.shape[1])),
+        bends=np.empty((n, 0)),
+    )
+    steps = [np.outer(np.arange(samples + 1) > 0, unit) for unit in np.eye(dynamics.sources.max() + 1)]
+    return np.array([free_run(local, np.zeros((n, p)), np.zeros(n + p), step, 1) for step in steps])
 
 
 def settled(dynamics: Dynamics, inputs: np.ndarray) -> np.ndarray:
@@ -42,7 +57,7 @@ def estimate_state(
         state = np.r_[settled(dynamics, inputs[first]), np.zeros(p)]
     else:
         state = np.zeros(n + p)
-    spread = np.diag(np.r_[np.full(n, 4.0), noise**2 * 1000])
+    spread = np.diag(np.r_[np.ones(n), noise**2 * _WANDERED])
     reads, gain = np.pad(dynamics.output[:, :n], ((0, 0), (0, p))), np.vstack([dynamics.gain, np.eye(p)])
     slopes = np.block([[np.eye(n), drift], [np.zeros((p, n)), np.eye(p)]])
     for now in range(first, len(inputs)):

@@ -5,10 +5,12 @@ A new split has no bend, so its two cells inherit their parent and nothing chang
 
 import numpy as np
 
-from dynamatch.identification.estimate import Estimate
-from dynamatch.identification.fitting import Objective
+from dynamatch.identification.estimate import Estimate, Noise
+from dynamatch.identification.extrapolation import Probe
+from dynamatch.identification.fitting import Objective, Prior
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import MAX_SPLITS, SETTINGS
+from dynamatch.identification.structure import Search
 from dynamatch.identification.validation import Validation, validate
 
 
@@ -19,25 +21,35 @@ def shrinking(estimate: Estimate, record: Record) -> Objective:
     errors = np.nan_to_num(record.outputs - estimate.predictions(record)) + record.floor
     memory = np.clip(np.mean((errors[1:] * errors[:-1]).sum(axis=0) / (errors**2).sum(axis=0)), 0, 1)
     weight = min((1 + memory) / (1 - memory), record.samples / SETTINGS.blocks)
-    bend_spreads = SETTINGS.bend_spread * np.maximum(changes, SETTINGS.noise_floor)
-    return Objective(record, None, weight / bend_spreads**2, weight / SETTINGS.split_spread**2)
+    return Objective(record, Prior(np.maximum(changes, SETTINGS.noise_floor), weight))
 
 
-def split(objective: Objective, linear: Validation, rng: np.random.Generator) -> Validation:
+def split(objective: Objective, linear: Estimate, probe: Probe, rng: np.random.Generator) -> Validation:
     """The estimate with as many splits as pay for themselves, which may be none."""
-    best, estimate = linear, linear.estimate
-    for count in range(1, MAX_SPLITS + 1):
-        splits = _candidates(estimate.points(objective.record), estimate, rng)
-        finalists = splits[np.argsort(-_promise(objective, estimate, splits))[: SETTINGS.finalists]]
-        trials = [objective.fit(_with(estimate, each[None]), SETTINGS.trial_steps) for each in finalists]
-        estimate = objective.fit(min(trials, key=lambda trial: trial.cost))
-        if best.estimate.cost - estimate.cost > SETTINGS.split_gain * objective.count:
-            validation = validate(objective, estimate)
-            if validation.cost < best.cost - SETTINGS.split_gain:
-                best = validation
-        if count - len(best.estimate.dynamics.splits) >= SETTINGS.patience:
-            break
+    best = validate(objective, linear)
+    parent, least, failures = linear, best.cost, 0
+    margin = SETTINGS.free_run_margin if parent.noise == Noise.SENSOR else SETTINGS.least_gain
+    while len(parent.dynamics.splits) < MAX_SPLITS and failures < SETTINGS.patience:
+        child = _child(objective, parent, probe, rng)
+        if parent.cost - child.cost < SETTINGS.least_gain * objective.count:
+            failures += 1 if len(parent.dynamics.splits) else SETTINGS.patience
+            continue
+        parent = child = Search(objective).shift_taps(child)
+        validation = validate(objective, child)
+        least, failures = (validation.cost, 0) if validation.cost < least - margin else (least, failures + 1)
+        # One that fails the probe is still grown, since a later split often tames it.
+        if validation.cost < best.cost - margin and probe.passes(child):
+            best = validation
     return best
+
+
+def _child(objective: Objective, parent: Estimate, probe: Probe, rng: np.random.Generator) -> Estimate:
+    """The parent with the best split that can be found, and if possible a tame one."""
+    splits = _candidates(parent.points(objective.record), parent, rng)
+    finalists = splits[np.argsort(-_promise(objective, parent, splits))[: SETTINGS.finalists], None]
+    trials = [objective.fit(_with(parent, each), SETTINGS.trial_steps) for each in finalists]
+    trials.sort(key=lambda trial: trial.cost)
+    return objective.fit(next(filter(probe.passes, trials), trials[0]))
 
 
 def _candidates(points: np.ndarray, estimate: Estimate, rng: np.random.Generator) -> np.ndarray:
@@ -61,7 +73,7 @@ def _promise(objective: Objective, estimate: Estimate, splits: np.ndarray) -> np
     for batch in np.split(splits, range(SETTINGS.batch, len(splits), SETTINGS.batch)):
         wide = _with(estimate, batch)
         precision = objective.precision(wide)
-        normal = objective.normal(wide, *objective.assess(wide, precision)[1:], precision)
+        normal = objective.normal(wide, objective.assess(wide, precision), precision)
         curvature, slope, _ = normal.reduced(SETTINGS.first_damping)
         places = wide.moved(np.arange(len(slope)) - wide.parameters()).dynamics
         bends = places.bends[:, before:].round().astype(int)

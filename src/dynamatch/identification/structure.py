@@ -1,6 +1,6 @@
 """The search for a linear model's order, delays and noise model, by the Bayesian information criterion."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -10,33 +10,33 @@ from dynamatch.identification.estimate import Estimate, Noise
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import MAX_DELAY, MAX_ORDER, SETTINGS
-from dynamatch.identification.subspace import Subspace
+from dynamatch.identification.subspace import Subspace, strides
 
 
 class Search:
-    """Linear estimates for `excerpt`. First guesses come from the whole `record`, at several strides."""
+    """Changes of structure, each kept if it lowers the criterion on one objective."""
 
-    def __init__(self, record: Record, excerpt: Record) -> None:
-        self.record, self.excerpt, self.objective = record, excerpt, Objective(excerpt)
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.excerpt = objective, objective.record
 
     def criterion(self, estimate: Estimate) -> float:
         """BIC, with a floor under each parameter's price, so that a long log does not buy a huge model."""
         count = self.objective.count
         return estimate.cost + estimate.freedom() * max(np.log(count) / 2, SETTINGS.least_gain * count / 3)
 
-    def estimates(self) -> list[Estimate]:
-        """The best estimate of each order that was tried, the best of all first."""
-        found, p = self._by_order(), self.record.outputs.shape[1]
+    def estimates(self, record: Record) -> list[Estimate]:
+        """The best linear estimate of each order, the best of all first. `record` gives the first guesses."""
+        found, p = self._by_order(record), record.outputs.shape[1]
         if p > 1:
-            each = [Search(self.record.only(i), self.excerpt.only(i)).estimates()[0] for i in range(p)]
+            each = [Search(Objective(self.excerpt.only(i))).estimates(record.only(i))[0] for i in range(p)]
             if sum(estimate.dynamics.order for estimate in each) <= MAX_ORDER:
                 found.append(self.objective.fit(_side_by_side(each)))
         return sorted(found, key=self.criterion)
 
-    def _by_order(self) -> list[Estimate]:
-        subspaces = [Subspace(self.record, stride) for stride in self._strides()]
+    def _by_order(self, record: Record) -> list[Estimate]:
+        subspaces = [Subspace(record, stride) for stride in strides(record)]
         found: list[Estimate] = []
-        most = min(MAX_ORDER, SETTINGS.orders_per_output * self.record.outputs.shape[1])
+        most = min(MAX_ORDER, SETTINGS.orders_per_output * record.outputs.shape[1])
         for order in range(1, most + 1):
             cuts = [subspace.estimate(order, self.excerpt) for subspace in subspaces]
             guesses = [cut for cut in cuts if cut is not None] + (_grown(found[-1]) if found else [])
@@ -59,30 +59,20 @@ class Search:
         return estimate
 
     def shift_taps(self, estimate: Estimate) -> Estimate:
-        """A pattern search on each delay, with a step that doubles while it gains."""
+        """A pattern search on each input's delay, with a step that doubles while it gains."""
         longest = min(MAX_DELAY, np.diff(self.excerpt.runs).max() // 2)
-        for tap in range(len(estimate.dynamics.delays)):
-            step, tried = 1 + estimate.dynamics.delays[tap] // 4, set()
+        for source in range(self.excerpt.inputs.shape[1]):
+            own, delays = estimate.dynamics.sources == source, estimate.dynamics.delays
+            least, most = -delays[own].min(), max(0, longest - delays[own].max())
+            step, shift, tried = 1 + delays[own].min() // 4, 0, {0}
             while step:
-                delay = estimate.dynamics.delays[tap]
-                tried.add(delay)
-                shifts = {max(delay - step, 0), min(delay + step, longest)} - tried
-                tried |= shifts
-                trials = [_shifted(estimate, tap, shift) for shift in sorted(shifts)]
+                shifts = sorted({max(shift - step, least), min(shift + step, most)} - tried)
+                tried.update(shifts)
+                trials = [estimate.changed(delays=delays + own * each) for each in shifts]
                 before, estimate = estimate, self._improved(estimate, trials)
+                shift = (estimate.dynamics.delays - delays)[own][0]
                 step = step // 2 if estimate is before else 2 * step
         return estimate
-
-    def _strides(self) -> Iterator[int]:
-        stride, longest = 1, np.diff(self.record.runs).max()
-        while (
-            stride == 1
-            or min(self.record.samples // SETTINGS.fewest_strides, longest // SETTINGS.lags) >= stride
-        ):
-            yield stride
-            stride *= SETTINGS.stride_ratio
-            if stride * SETTINGS.lags > MAX_DELAY:
-                return
 
     def _best(self, trials: Iterable[Estimate]) -> Estimate:
         return min((self.objective.fit(trial, SETTINGS.trial_steps) for trial in trials), key=self.criterion)
@@ -92,12 +82,6 @@ class Search:
         if trials and self.criterion(best := self._best(trials)) < self.criterion(estimate):
             return self.objective.fit(best)
         return estimate
-
-
-def _shifted(estimate: Estimate, tap: int, delay: int) -> Estimate:
-    delays = estimate.dynamics.delays.copy()
-    delays[tap] = delay
-    return estimate.changed(delays=delays)
 
 
 def _other_taps(estimate: Estimate) -> list[Estimate]:

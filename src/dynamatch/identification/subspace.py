@@ -8,7 +8,7 @@ import numpy as np
 from dynamatch.identification.dynamics import Dynamics
 from dynamatch.identification.estimate import Estimate, Noise
 from dynamatch.identification.record import Record
-from dynamatch.identification.settings import SETTINGS
+from dynamatch.identification.settings import MAX_DELAY, SETTINGS
 
 _RIDGE = 1e-10
 
@@ -48,6 +48,15 @@ class Subspace:
         taps = np.arange(self.inputs, dtype=np.int64), self.delays * self.stride
         dynamics = Dynamics(transition, output, *no_splits, gain, *taps)
         return Estimate(dynamics, np.zeros_like(gain), np.empty(0), Noise.PROCESS).started(record)
+
+
+def strides(record: Record) -> list[int]:
+    """An ARX model's few lags miss what is slow, so it is also fitted to these ever coarser copies."""
+    longest = min(np.diff(record.runs).max(), MAX_DELAY)
+    found, most = [1], min(record.samples // SETTINGS.fewest_strides, longest // SETTINGS.lags)
+    while found[-1] * SETTINGS.stride_ratio <= most:
+        found.append(found[-1] * SETTINGS.stride_ratio)
+    return found
 
 
 def affordable_lags(record: Record, most: int) -> int:

@@ -1,0 +1,77 @@
+"""Granger's tests on a record: do the outputs drive the inputs, and do the inputs show in the outputs?"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from dynamatch.identification.record import Record
+from dynamatch.identification.settings import SETTINGS
+from dynamatch.identification.subspace import (
+    affordable_lags,
+    lagged,
+    moments,
+    nested_costs,
+    strides,
+    usable_rows,
+)
+
+
+class Causes(NamedTuple):
+    """A flag for each input and disturbance."""
+
+    fed_back: np.ndarray  # It answers the outputs, as a controller's output does.
+    shown: np.ndarray  # What it does on its own account is seen to move an output.
+
+
+def find_causes(record: Record) -> Causes:
+    """Both tests. A long record is tested in its excerpts, at each stride."""
+    excerpt = record.excerpt()
+    own_moves = [_own_moves(excerpt, source) for source in range(record.inputs.shape[1])]
+    fed_back = np.array([moves is not None for moves in own_moves])
+    if fed_back.any():
+        columns = [
+            signal if moves is None else moves
+            for signal, moves in zip(excerpt.inputs.T, own_moves, strict=True)
+        ]
+        record = excerpt._replace(inputs=np.column_stack(columns))
+    chances = [_effect_chances(record.coarse(stride).excerpt()) for stride in strides(record)]
+    return Causes(fed_back, np.min(chances, axis=0) < SETTINGS.effect_chance)
+
+
+def _own_moves(record: Record, source: int) -> np.ndarray | None:
+    """What a linear controller leaves unexplained, as set-point changes and dither. None in open loop."""
+    lags, p = affordable_lags(record, SETTINGS.controller_lags), record.outputs.shape[1]
+    rows = usable_rows(record, lags)
+    regressors = np.hstack([lagged(record.inputs, rows, lags), lagged(record.filled(), rows + 1, lags + 1)])
+    signal, size = record.inputs[rows, source], regressors.shape[1]
+    jumps = np.abs(signal - regressors[:, source])
+    calm = jumps <= np.quantile(jumps, 1 - SETTINGS.jump_share)  # Set-point changes would mask the rest.
+    covariance = moments(regressors[calm], signal[calm, None])
+    costs = nested_costs(covariance, np.arange(size), 1)[lags * record.inputs.shape[1] :: p]
+    if _chance(costs, p, calm.sum() - size) > SETTINGS.feedback_chance:
+        return None
+    left = signal - regressors @ np.linalg.solve(covariance[:size, :size], covariance[:size, size])
+    left -= np.median(left)
+    moves = np.zeros(record.samples)
+    moves[rows] = left * (np.abs(left) > SETTINGS.noise_floor * jumps.max())
+    return moves
+
+
+def _effect_chances(record: Record) -> list[float]:
+    """For each input, the chance of its helping this much to predict the outputs, if it had no effect."""
+    lags, (m, p) = affordable_lags(record, SETTINGS.lags), (record.inputs.shape[1], record.outputs.shape[1])
+    rows, signals = usable_rows(record, lags), np.hstack([record.inputs, record.filled()])
+    covariance, columns = moments(lagged(signals, rows, lags), signals[rows, m:]), np.arange(lags * (m + p))
+    chances = []
+    for source in range(m):
+        tested = columns[source :: m + p]
+        costs = nested_costs(covariance, np.r_[np.setdiff1d(columns, tested), tested], p)
+        chances.append(_chance(costs[-lags - 1 :], p, len(rows) - len(columns)))
+    return chances
+
+
+def _chance(costs: np.ndarray, step: int, freedom: int) -> float:
+    """The least p-value among nested regressions, each with `step` more coefficients than the one before."""
+    gains = 2 * max(freedom, 0) * np.maximum(costs[0] - costs[1:], 0)
+    return float(chdtrc(step * np.arange(1, len(costs)), gains).min())
