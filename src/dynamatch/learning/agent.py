@@ -19,6 +19,7 @@ from dynamatch.learning.env_names import as_name
 from dynamatch.learning.environments import driving
 from dynamatch.learning.experience.buffer import Options
 from dynamatch.learning.experience.core import ReplayCore
+from dynamatch.learning.experience.markov import useful_history
 from dynamatch.learning.history import History
 from dynamatch.learning.learner import Learner
 from dynamatch.learning.returns import Evaluation
@@ -108,6 +109,11 @@ class Agent(Learner):
         """The steps for which it holds each action while it learns."""
         return self.core.hold
 
+    @property
+    def suggested_history(self) -> int | None:
+        """A value for `history=`, if it has none and the steps in memory clearly predict better with one."""
+        return None if self.core.sensors.remembers else useful_history(self.core.buffer)
+
     def demonstrations(self) -> tuple[np.ndarray, np.ndarray]:
         """The (n, sensors) points in memory at which the baseline acted, and its (n, actions) actions."""
         return self.core.demonstrations()
@@ -116,16 +122,16 @@ class Agent(Learner):
         return super().unsaved() | ({} if self.baseline is None else {"baseline": self.baseline})
 
     def _summary(self) -> str:
-        if not self.supervisor.baseline:
-            return super()._summary()
-        own, theirs = (
-            f"return {each}" if each else "not evaluated" for each in self.supervisor.both_returns()
-        )
-        return (
-            f"follows its baseline, {theirs}; its own policy: {own}"
-            if self.follows_baseline
-            else f"{own}; its baseline: {theirs}"
-        )
+        text = super()._summary()
+        if self.supervisor.baseline:
+            own, theirs = (
+                f"return {each}" if each else "not evaluated" for each in self.supervisor.both_returns()
+            )
+            text = f"{own}; its baseline: {theirs}"
+            if self.follows_baseline:
+                text = f"follows its baseline, {theirs}; its own policy: {own}"
+        depth = self.suggested_history
+        return text + (f"; past steps predict clearly better, so try history={depth}" if depth else "")
 
     @classmethod
     def _blank_core(cls, sensors: Sensors, actions: Actions, saved: storage.Saved) -> Core:

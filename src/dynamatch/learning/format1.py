@@ -55,7 +55,7 @@ def migrate(old: Saved) -> Saved:
     """The same agent in format 2. What does not fit fails here or, as for any file, when it is restored."""
     fields, arrays, best = old.fields, old.arrays, old.fields["best"]
     sensors, levels = Sensors(rebuild(fields["sensors"])).size, Actions.restore(fields["actions"]).levels
-    new = {name: fields[name] for name in ("sensors", "actions", "env")} | {
+    new: dict[str, Any] = {name: fields[name] for name in ("sensors", "actions", "env")} | {
         "random": arrays["random"],
         "loop": None,
     }

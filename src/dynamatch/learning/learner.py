@@ -73,9 +73,8 @@ class Learner(Controller, storage.Storable, ABC):
 
         `next_mask` is the mask at `next_observation`. Without it, the next `explore` supplies that.
         """
-        self._loop.observe(
-            observation, action, next_observation, next_mask, reward, duration, terminated, truncated
-        )
+        outcome = reward, duration, terminated, truncated
+        self._loop.observe(observation, action, next_observation, next_mask, outcome)
 
     def learn(
         self,

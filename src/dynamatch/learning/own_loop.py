@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dynamatch.learning.drivers.loops import UPDATE
-from dynamatch.learning.drivers.stream import Stream
+from dynamatch.learning.drivers.stream import Outcome, Stream
 from dynamatch.learning.supervisor import Supervisor
 
 
@@ -30,8 +30,10 @@ class OwnLoop:
         self.explored, self._shown = True, observation
         return action
 
-    def observe(self, observation: Any, action: Any, following: Any, next_mask: Any, *outcome: Any) -> None:
-        """Learn from a step whose `outcome` is its reward, duration, termination and truncation."""
+    def observe(
+        self, observation: Any, action: Any, following: Any, next_mask: Any, outcome: Outcome
+    ) -> None:
+        """Learn from a step."""
         core, stream, supervisor = self._core, self.stream, self._supervisor
         readings, arrival = core.sensors.point(observation), core.sensors.point(following)
         vector, mask = core.actions.vector(action), self.mask if self.explored else None
@@ -44,7 +46,7 @@ class OwnLoop:
             stream.command[:] = stream.applied[:] = vector
             stream.demonstrated = False
         core.reserve(1)
-        reward = stream.update(arrival, next_mask, *outcome, UPDATE)
+        reward = stream.update(arrival, next_mask, outcome, UPDATE)
         if self.explored and self.steered:
             supervisor.score(0, reward, not stream.in_episode)
         if supervisor.best:

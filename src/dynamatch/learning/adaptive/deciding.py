@@ -19,11 +19,11 @@ from dynamatch.randomness import below
 def _find_cells(state: State, stream: int, point: np.ndarray) -> None:
     """Find the cells that hold `point`. It is usually the stream's newest entry, whose cells are known."""
     slot = slot_of(state.buffer.streams.records[stream]["latest"])
-    known = state.index.nodes[slot] == state.size[0]
+    known = state.lookup.nodes[slot] == state.size[0]
     for sensor in range(len(point)):
         known &= state.buffer.points[slot, sensor] == point[sensor]
     for tree in range(len(state.values.cells)):
-        start = state.index.cells[slot, tree] if known else tree
+        start = state.lookup.cells[slot, tree] if known else tree
         state.values.cells[tree] = locate(state.values.nodes, np.int64(start), point)
 
 

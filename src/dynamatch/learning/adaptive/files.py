@@ -61,7 +61,7 @@ def _arrays(state: State) -> dict[str, np.ndarray]:
     return {
         "node_steps": state.steps[:nodes],
         "node_tallies": state.tallies[:nodes],
-        "replay_fresh": state.index.fresh[: stored(state.buffer)],
+        "replay_fresh": state.lookup.fresh[: stored(state.buffer)],
         "random": state.random,
     }
 
@@ -94,9 +94,9 @@ def restore_state(saved: Saved, state: State, actions: Levels) -> None:
     for name, view in _arrays(state).items():
         view[:] = saved.array(name, view.dtype, view.shape)
     used = stored(state.buffer)
-    state.index.choices[:used] = actions.choices(state.buffer.actions[:used])
+    state.lookup.choices[:used] = actions.choices(state.buffer.actions[:used])
     # An entry that knows only the roots finds its cells when it is next replayed.
-    state.index.cells[:used] = np.arange(len(state.values.cells))
+    state.lookup.cells[:used] = np.arange(len(state.values.cells))
 
 
 def _check_survey(status: Any, nodes: int) -> None:

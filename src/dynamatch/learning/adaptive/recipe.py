@@ -38,7 +38,8 @@ class Recipe(NamedTuple):
     fastest_centring: float = 0.1
     uncentred_entries: int = 15_000  # Under a bare cost of living, centring waits this long.
     margin: float = 0.5  # In typical rewards. A margin in errors would feed on the errors that it causes.
-    margin_step: float = 0.3
+    imitation_step: float = 0.3
+    mask_step: float = 0.01  # Small, so that TD errors prevail where readings do not show the mask.
 
     # Splitting
     growth: float = 0.1  # A survey starts each time this share of the buffer is new,

@@ -42,7 +42,7 @@ def tally(state: State, slot: int, level: int, error: float) -> None:
     sensors = tallies.shape[1] - 1
     status["progress"] += 1
     for tree in range(len(z)):
-        cell = state.index.cells[slot, tree]
+        cell = state.lookup.cells[slot, tree]
         if status["phase"] == MEASURING:
             tallies[cell, sensors, 0] += 1.0
             for sensor in range(sensors):

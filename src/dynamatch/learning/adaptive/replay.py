@@ -35,8 +35,8 @@ class _Estimates(NamedTuple):
 @routine
 def relocate(state: State, slot: int) -> None:
     """Follow an entry's cells down through any splits since they were found."""
-    if state.index.nodes[slot] != state.size[0]:
-        state.index.nodes[slot], cells = state.size[0], state.index.cells[slot]
+    if state.lookup.nodes[slot] != state.size[0]:
+        state.lookup.nodes[slot], cells = state.size[0], state.lookup.cells[slot]
         for tree in range(len(cells)):
             cells[tree] = locate(state.values.nodes, np.int64(cells[tree]), state.buffer.points[slot])
 
@@ -56,8 +56,8 @@ def _estimates(state: State, arrival: int, mask: np.ndarray) -> _Estimates:
     """At the point last evaluated, for the action that led on to `arrival`."""
     q = state.values.q
     best = best_half = taken = taken_half = 0.0
-    for head in range(state.index.choices.shape[1]):
-        level, applied = np.uint64(best_level(state.values, head, mask)), state.index.choices[arrival, head]
+    for head in range(state.lookup.choices.shape[1]):
+        level, applied = np.uint64(best_level(state.values, head, mask)), state.lookup.choices[arrival, head]
         best, best_half = best + q[0, level], best_half + q[1, level]
         taken, taken_half = taken + q[0, applied], taken_half + q[1, applied]
     return _Estimates(best, best_half, taken, taken_half)
@@ -67,13 +67,13 @@ def _estimates(state: State, arrival: int, mask: np.ndarray) -> _Estimates:
 def _aim_at_all(state: State) -> None:
     """Set the direction to the share of an update that every action gets."""
     for level in range(state.values.q.shape[1]):
-        state.values.q[2, level] = state.recipe[0]["shared"] / state.index.choices.shape[1]
+        state.values.q[2, level] = state.recipe[0]["shared"] / state.lookup.choices.shape[1]
 
 
 @routine
 def _descend(state: State, slot: int, rows: Any, arrival: int, error: float, disagreement: float) -> None:
     """Move Q at an entry, for the action that led to `arrival`. Each half also moves towards the other."""
-    values, recipe, cells, choices = state.values, state.recipe[0], state.index.cells, state.index.choices
+    values, recipe, cells, choices = state.values, state.recipe[0], state.lookup.cells, state.lookup.choices
     q, amounts, heads = values.q, values.amounts, choices.shape[1]
     own, shared = (1.0 - recipe["shared"]) / math.sqrt(heads), recipe["shared"] / heads
     for head in range(heads):
@@ -97,22 +97,26 @@ def _keep_margin(state: State, slot: int, arrival: int, mask: np.ndarray, imitat
     So the policy avoids them even where it is given no mask. A table leaves alone a level that it has tried.
     """
     values, recipe, q, sensors = state.values, state.recipe[0], state.values.q, len(state.anovas)
-    rows = rows_of(values, state.index.cells[slot])
+    rows = rows_of(values, state.lookup.cells[slot])
     evaluate(values, rows, state.buffer.points[slot], sensors)
     margin = max(recipe["margin"] * state.status[0]["typical_reward"], _LEAST_MARGIN)
     for head in range(len(values.heads) - 1):
-        leader = np.int64(state.index.choices[arrival, head]) if imitation else best_level(values, head, mask)
+        leader = (
+            np.int64(state.lookup.choices[arrival, head]) if imitation else best_level(values, head, mask)
+        )
         first, stop, total = values.heads[head], values.heads[head + 1], 0.0
         for level in range(first, stop):
-            tried = is_table(state) and state.steps[state.index.cells[slot, 0], level] > 0.0
+            tried = is_table(state) and state.steps[state.lookup.cells[slot, 0], level] > 0.0
             rival = level != leader if imitation else not (tried or allows(mask, level))
             q[2, level] = equations.margin_violation(q[0, leader], q[0, level], margin) if rival else 0.0
             total += q[2, level] if imitation else 0.0
         for level in range(first, stop):
             q[2, level] -= total / (stop - first)  # Or else labels that conflict would sink all values.
-    step = recipe["margin_step"] / (len(rows) * (1.0 + sensors))
+    step = imitation * recipe["imitation_step"] if imitation else recipe["mask_step"]
     for tree in range(len(rows)):
-        values.amounts[tree] = imitation * step if imitation else 1.0 if is_table(state) else step
+        values.amounts[tree] = (
+            1.0 if is_table(state) and not imitation else step / (len(rows) * (1.0 + sensors))
+        )
     adjust(values, rows, sensors, 1.0)
     _aim_at_all(state)
 
@@ -136,12 +140,12 @@ def _gather_statistics(state: State, slot: int, arrival: int, reward: float, err
     status, smoothing = state.status[0], state.recipe[0]["error_smoothing"]
     status["typical_reward"] += smoothing * (abs(reward) - status["typical_reward"])
     status["typical_error"] += smoothing * (abs(error) - status["typical_error"])
-    if not is_table(state) and (wants_samples(state) or state.index.fresh[arrival]):
-        level = state.index.choices[arrival, status["surveys"] % state.index.choices.shape[1]]
+    if not is_table(state) and (wants_samples(state) or state.lookup.fresh[arrival]):
+        level = state.lookup.choices[arrival, status["surveys"] % state.lookup.choices.shape[1]]
         if wants_samples(state):
             tally(state, slot, level, error)
-        if state.index.fresh[arrival]:
-            state.index.fresh[arrival] = False
+        if state.lookup.fresh[arrival]:
+            state.lookup.fresh[arrival] = False
             tally_muted(state, slot, level, error)
 
 
@@ -155,7 +159,7 @@ def replay_sequence(state: State, number: int) -> int:
         slot, transition = slot_of(number), buffer.entries[arrival]
         relocate(state, slot)
         rows, mask = (
-            rows_of(values, state.index.cells[slot]),
+            rows_of(values, state.lookup.cells[slot]),
             buffer.masks[slot, : _known_levels(state, slot)],
         )
         evaluate(values, rows, buffer.points[slot], len(state.anovas))

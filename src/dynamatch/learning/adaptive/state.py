@@ -41,7 +41,7 @@ ANOVA = np.dtype(
 CONTENDER = np.dtype([("score", "f8"), ("cell", "i4"), ("sensor", "i4")])
 
 
-class Index(NamedTuple):
+class Lookup(NamedTuple):
     """Each entry of the buffer in this learner's terms."""
 
     choices: np.ndarray  # (CAPACITY, heads) uint16: the levels nearest to the action that led there.
@@ -61,7 +61,7 @@ class State(NamedTuple):
     anovas: np.ndarray  # (sensors,) ANOVA
     contenders: np.ndarray  # (capacity,) CONTENDER
     buffer: Buffer
-    index: Index
+    lookup: Lookup
     status: np.ndarray  # (1,) STATUS
     recipe: np.ndarray  # (1,) RECIPE
     random: np.ndarray
@@ -91,7 +91,7 @@ def new_state(
         anovas=np.zeros(sensors.size, ANOVA),
         contenders=np.zeros(capacity, CONTENDER),
         buffer=new_buffer(sensors, actions.size, levels, options, tabular),
-        index=Index(
+        lookup=Lookup(
             np.zeros((CAPACITY, actions.size), np.uint16),
             np.zeros((CAPACITY, recipe.trees), np.uint32),
             np.zeros(CAPACITY, np.int32),

@@ -16,22 +16,22 @@ from dynamatch.learning.experience.recording import record
 @routine
 def _index(state: State, number: int) -> None:
     """Find a new entry's cells, and round its action to levels."""
-    values, index, slot = state.values, state.index, slot_of(number)
+    values, lookup, slot = state.values, state.lookup, slot_of(number)
     entry, point = state.buffer.entries[slot], state.buffer.points[slot, : len(state.anovas)]
     if number == 0:  # Frames start from the first point, until better is known.
         for tree in range(len(values.cells)):
             copy(point, values.table[tree])
     if is_table(state):
         isolate(state, point)
-    find(values, point, index.cells[slot])
-    index.nodes[slot], index.fresh[slot] = state.size[0], True
+    find(values, point, lookup.cells[slot])
+    lookup.nodes[slot], lookup.fresh[slot] = state.size[0], True
     if is_table(state) and entry["steps"] > 0:
         relocate(state, slot_of(entry["previous"]))
-    for head in range(index.choices.shape[1]):
+    for head in range(lookup.choices.shape[1]):
         level = nearest_level(values.levels, values.heads, head, state.buffer.actions[slot, head])
-        index.choices[slot, head] = level
+        lookup.choices[slot, head] = level
         if is_table(state) and entry["steps"] > 0:
-            state.steps[index.cells[slot_of(entry["previous"]), 0], level] += 1.0
+            state.steps[lookup.cells[slot_of(entry["previous"]), 0], level] += 1.0
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Drives a Simulator from inside the compiled loop."""
 
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -17,9 +17,7 @@ from dynamatch.learning.drivers.single import SingleDriver
 from dynamatch.learning.policy import Policy
 from dynamatch.learning.precision import precision_of
 from dynamatch.learning.simulator import Simulator
-
-if TYPE_CHECKING:
-    from dynamatch.learning.supervisor import Supervisor
+from dynamatch.learning.supervisor import Supervisor
 
 _LEAST_EFFORT, _MOST_EFFORT = 1 / 12, 1 / 2
 _EPISODES_AT_ONCE = 4096
@@ -64,7 +62,7 @@ class CompiledDriver(SingleDriver):
         self,
         core: Core,
         steps: int,
-        supervisor: "Supervisor | None" = None,
+        supervisor: Supervisor | None = None,
         episodes: int = _EPISODES_AT_ONCE,
     ) -> list[float]:
         """The compiled loop also stops after so many episodes. It does without a baseline that was beaten."""

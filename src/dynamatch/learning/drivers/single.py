@@ -1,6 +1,6 @@
 """Drives one Gymnasium env from Python."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -15,9 +15,7 @@ from dynamatch.learning.drivers.loops import DECIDE, UPDATE
 from dynamatch.learning.drivers.stream import Stream
 from dynamatch.learning.policy import Fitted
 from dynamatch.learning.simulator import Simulator
-
-if TYPE_CHECKING:
-    from dynamatch.learning.supervisor import Supervisor
+from dynamatch.learning.supervisor import Supervisor
 
 
 def declared_limit(env: gymnasium.Env) -> int | None:
@@ -52,7 +50,7 @@ class SingleDriver(Driver):
         self._action: Any = None  # None between episodes.
         self._total, self._length = 0.0, 0
 
-    def train(self, core: Core, steps: int, supervisor: "Supervisor | None" = None) -> list[float]:
+    def train(self, core: Core, steps: int, supervisor: Supervisor | None = None) -> list[float]:
         stream = self._stream = self._stream or Stream(core)
         cutoff, point, totals = self.limit or NO_LIMIT_CUTOFF * core.hold, core.sensors.point, []
         for _ in range(steps):
@@ -65,7 +63,7 @@ class SingleDriver(Driver):
             ended = bool(terminated or truncated)
             outcome = reward, info.get("duration", 1.0), terminated, truncated
             reward = stream.update(
-                point(observation), self._mask(info), *outcome, UPDATE if ended else UPDATE | DECIDE
+                point(observation), self._mask(info), outcome, UPDATE if ended else UPDATE | DECIDE
             )
             self._total += reward
             if supervisor:
@@ -101,7 +99,7 @@ class SingleDriver(Driver):
             Episode(total, discounted, length, bool(terminated or truncated), bool(terminated), float(travel))
         ]
 
-    def _begin_training(self, stream: Stream, core: Core, supervisor: "Supervisor | None") -> None:
+    def _begin_training(self, stream: Stream, core: Core, supervisor: Supervisor | None) -> None:
         observation, info = checked_start(self.env, self._seed)
         if supervisor and self._seed is not None:
             supervisor.restart(1)

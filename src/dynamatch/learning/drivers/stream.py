@@ -1,6 +1,6 @@
 """One sequence of steps, handed over from Python: by a user's own loop, or by the driver of an Env."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from dynamatch.learning.core import Core
 from dynamatch.learning.drivers.checks import checked_outcome
 from dynamatch.learning.drivers.loops import DECIDE, UPDATE, Batch, with_masks
 from dynamatch.learning.history import History
+from dynamatch.learning.supervisor import Supervisor
 
-if TYPE_CHECKING:
-    from dynamatch.learning.supervisor import Supervisor
+Outcome = tuple[Any, Any, Any, Any]  # The reward, duration, termination and truncation, as they were given.
 
 
 class Stream:
@@ -37,7 +37,7 @@ class Stream:
         if mask is not None or self._masked:
             self._set_mask("masks", mask, needed=True)
 
-    def decide(self, observation: Any, supervisor: "Supervisor | None", proposed: bool = False) -> Any:
+    def decide(self, observation: Any, supervisor: Supervisor | None, proposed: bool = False) -> Any:
         """The action to try from there. The learner may have `proposed` one already."""
         if not proposed:
             self._core.turn(self.batch, DECIDE)
@@ -51,17 +51,9 @@ class Stream:
             self._history.limit(self.point, self.applied)
         return self._actions.action(self.applied)
 
-    def update(
-        self,
-        readings: np.ndarray,
-        mask: Any,
-        reward: Any,
-        duration: Any,
-        terminated: Any,
-        truncated: Any,
-        orders: int,
-    ) -> float:
+    def update(self, readings: np.ndarray, mask: Any, outcome: Outcome, orders: int) -> float:
         """Learn from what came of the action, and move on. Return the reward as a float."""
+        reward, duration, terminated, truncated = outcome
         reward, duration = checked_outcome(reward, duration)
         self.batch.outcomes[0] = (
             reward,

@@ -1,7 +1,7 @@
 """Drives a VectorEnv, in any of its autoreset modes."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -23,9 +23,7 @@ from dynamatch.learning.drivers.vector_env import (
 from dynamatch.learning.history import History
 from dynamatch.learning.policy import Fitted, Policy
 from dynamatch.learning.sensors import Sensors
-
-if TYPE_CHECKING:
-    from dynamatch.learning.supervisor import Supervisor
+from dynamatch.learning.supervisor import Supervisor
 
 _MAX_ENVS = 8192
 _MOST_SCORED = 50  # Envs whose episodes count in one evaluation. More would add time, and little certainty.
@@ -50,7 +48,7 @@ class VectorDriver(Driver):
     def effort(self, budget: int | None) -> float:
         return self._affordable_effort(FULL_EFFORT_ENVS / self.width, budget)
 
-    def train(self, core: Core, steps: int, supervisor: "Supervisor | None" = None) -> list[float]:
+    def train(self, core: Core, steps: int, supervisor: Supervisor | None = None) -> list[float]:
         if self._seed is not None:
             self._reset(core.sensors, core.actions, self._seed)
             self._seed = None
@@ -58,22 +56,19 @@ class VectorDriver(Driver):
                 supervisor.restart(self.width)
         totals = []
         for _ in range(steps // self.width):
-            batch, steered = self._batch, np.flatnonzero(~self._resetting).tolist() if supervisor else []
-            core.turn(batch, DECIDE)
-            for stream in steered if supervisor else ():
-                point, mask, action = batch.points[stream], batch.masks[stream], batch.actions[stream]
-                shown = supervisor.steer(stream, core.sensors.observation(point), point, mask, action)
-                batch.outcomes[stream]["demonstrated"] = shown
+            core.turn(self._batch, DECIDE)
+            if supervisor:
+                self._steer(supervisor)
             points, masks, ended = self._step()
             core.turn(self._batch, UPDATE)
             self._move_to(points, masks)
-            rewards = batch.outcomes["reward"]
-            for stream in steered if supervisor else ():
-                supervisor.score(stream, float(rewards[stream]), bool(ended[stream]))
+            outcomes = self._batch.outcomes
+            rewards, real = outcomes["reward"], outcomes["real"]
+            if supervisor:
+                for stream in np.flatnonzero(real).tolist():
+                    supervisor.score(stream, float(rewards[stream]), bool(ended[stream]))
             if isinstance(core.sensors, History):
-                core.sensors.note_duration(
-                    batch.outcomes["duration"].min(where=batch.outcomes["real"], initial=np.inf)
-                )
+                core.sensors.note_duration(float(outcomes["duration"].min(where=real, initial=np.inf)))
             self._totals += rewards
             totals += self._totals[ended].tolist()
             self._totals[ended] = 0.0
@@ -120,6 +115,13 @@ class VectorDriver(Driver):
                 break
         columns = totals, discounted, lengths.astype(int), ~playing, terminated > 0, travel
         return list(map(Episode, *(column[:_MOST_SCORED].tolist() for column in columns)))
+
+    def _steer(self, supervisor: Supervisor) -> None:
+        batch = self._batch
+        for stream in np.flatnonzero(~self._resetting).tolist():
+            point, mask, action = batch.points[stream], batch.masks[stream], batch.actions[stream]
+            shown = supervisor.steer(stream, self._sensors.observation(point), point, mask, action)
+            batch.outcomes[stream]["demonstrated"] = shown
 
     def _choose(self, controller: Controller, copies: list[Controller], playing: np.ndarray) -> None:
         """Fill in the actions of the envs that are playing. The others need only keep to their masks."""

@@ -15,14 +15,15 @@ class _Tuning(NamedTuple):
     depths: tuple[int, ...] = (2, 4, 8)
     samples: int = 4000
     samples_a_regressor: int = 5
-    features: int = 128
+    waves: int = 96
+    products: int = 200
     ridge: float = 1e-4
     block: int = 25  # Neighbours in time are alike, so blocks of steps are held out,
     held_out: int = 4  # one in this many.
-    largest_change: float = 4.0  # In deviations, so that a few jumps or impacts do not decide.
-    least_gain: float = 0.25  # The share of a change's variance that the past must explain,
-    least_ratio: float = 0.4  # and of what the present leaves unexplained.
-    enough: float = 0.9  # Of the best gain, for the depth that is suggested.
+    reach: float = 4.0  # In deviations, so that a few jumps or impacts do not decide.
+    least_gain: float = 0.1  # The share of a change's variance that the past must explain,
+    least_ratio: float = 0.6  # and of what the present leaves unexplained.
+    enough: float = 0.97  # Of the best gain, for the depth that is suggested.
 
 
 TUNING = _Tuning()
@@ -32,24 +33,25 @@ def useful_history(buffer: Buffer) -> int | None:
     """How many observations would clearly predict the next better than one does. None if one will do."""
     chains = _chains(buffer, max(TUNING.depths))
     sensors, actions = len(buffer.signals), buffer.actions.shape[1]
-    regressors = TUNING.features + max(TUNING.depths) * (sensors + actions)
+    regressors = TUNING.waves + max(TUNING.depths) * (sensors + actions)
     if buffer.status[0]["tabular"] or len(chains) < TUNING.samples_a_regressor * regressors:
         return None
     points = buffer.points[chains, :sensors]
     steps = _standardised(np.concatenate([points[:, 1:], buffer.actions[chains[:, :-1]]], axis=2))
-    changes = _standardised(points[:, 0] - points[:, 1]).clip(-TUNING.largest_change, TUNING.largest_change)
-    rng = np.random.default_rng(0)
-    waves = rng.normal(size=(steps.shape[2], TUNING.features)) / np.sqrt(steps.shape[2])
-    features = np.cos(steps[:, 0] @ waves + rng.uniform(0, 2 * np.pi, TUNING.features))
+    changes = _standardised(points[:, 0] - points[:, 1])
+    features = _features(steps[:, 0])
     present, *deeper = (
         _unexplained(np.hstack([features, steps[:, :depth].reshape(len(steps), -1)]), changes)
         for depth in (1, *TUNING.depths)
     )
+    present = np.minimum(present, _unexplained(steps[:, 0], changes))  # The features may only overfit.
     gains = present - np.array(deeper)
-    gains = np.where(gains >= np.maximum(TUNING.least_gain, TUNING.least_ratio * present), gains, 0.0).sum(axis=1)
+    gains = np.where(gains >= np.maximum(TUNING.least_gain, TUNING.least_ratio * present), gains, 0.0).sum(
+        axis=1
+    )
     if not gains.any():
         return None
-    return TUNING.depths[np.argmax(gains >= TUNING.enough * gains.max())] * buffer.status["hold"].item()
+    return TUNING.depths[np.argmax(gains >= TUNING.enough * gains.max())]
 
 
 def _chains(buffer: Buffer, depth: int) -> np.ndarray:
@@ -63,9 +65,19 @@ def _chains(buffer: Buffer, depth: int) -> np.ndarray:
     return numbers[-TUNING.samples :] % CAPACITY
 
 
+def _features(values: np.ndarray) -> np.ndarray:
+    """Waves, and products of pairs, which is how angles and speeds combine."""
+    rng, size = np.random.default_rng(0), values.shape[1]
+    waves = rng.normal(size=(size, TUNING.waves)) / np.sqrt(size)
+    pairs = rng.permutation(np.column_stack(np.triu_indices(size)))[: TUNING.products]
+    phases = rng.uniform(0, 2 * np.pi, TUNING.waves)
+    return np.hstack([np.cos(values @ waves + phases), values[:, pairs[:, 0]] * values[:, pairs[:, 1]]])
+
+
 def _standardised(values: np.ndarray) -> np.ndarray:
     deviations = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(deviations > 0, deviations, np.inf)
+    scores = (values - values.mean(axis=0)) / np.where(deviations > 0, deviations, np.inf)
+    return scores.clip(-TUNING.reach, TUNING.reach)
 
 
 def _unexplained(regressors: np.ndarray, targets: np.ndarray) -> np.ndarray:
