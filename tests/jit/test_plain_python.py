@@ -62,8 +62,8 @@ def small_tree():
 
 def matching():
     results = []
-    for strategy in "bayesian", "paper":
-        matcher = dm.Matcher({"depth": [1, 2, 3, 4]}, deadline=0.0035, seed=0, strategy=strategy)
+    for options in {"deadline": 0.0035}, {"strategy": "paper"}:
+        matcher = dm.Matcher({"depth": [1, 2, 3, 4]}, seed=0, **options)
         for _ in range(12):
             trial = matcher.ask()
             results.append(depth := trial.settings["depth"])

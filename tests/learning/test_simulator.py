@@ -196,3 +196,13 @@ def test_an_agent_reads_a_dict_by_its_keys_in_whatever_order():
     usual, swapped = make((0, 1)), make((1, 0))
     agent = dm.learn(usual, steps=3000)
     assert dm.evaluate(agent, swapped, 5).returns == pytest.approx(dm.evaluate(agent, usual, 5).returns)
+
+
+def test_a_state_that_is_assigned_keeps_its_precision():
+    def step(state, action, rng):
+        state[0] += 0.5
+        return 0.0, False, 1.0
+
+    env = dm.Simulator(_rest, step, PLANE, THREE)
+    env.state = np.array([1, 2])
+    assert env.step(0)[0].tolist() == [1.5, 2.0]

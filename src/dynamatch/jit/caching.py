@@ -4,14 +4,13 @@ Numba writes and reads the files. It checks only the kernel's own source, and tr
 each signature of a kernel gets a folder, named by all that its code depends on, with a checksum of its files.
 """
 
-import gc
 import hashlib
+import os
 import re
 import sys
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,11 @@ import platformdirs
 from llvmlite import binding
 
 from dynamatch.jit.notice import note_compiling
+from dynamatch.jit.settings import compiling_quickly, setting
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from dynamatch([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _CHECKSUM = "checksum"
-_LOCK = threading.RLock()  # Numba's settings belong to the whole process.
 
 
 def keep_on_disk(dispatcher: Any) -> None:
@@ -38,7 +37,7 @@ def keep_on_disk(dispatcher: Any) -> None:
         kinds = tuple(getattr(signature, "args", signature))
         if kinds in dispatcher.signatures:
             return build(signature)
-        with _LOCK, _without_collecting():
+        with compiling_quickly(dispatcher):
             folder = _folder(source, kinds)
             found, usable = _prepare(folder)
             if not found:
@@ -63,39 +62,10 @@ def full_name(kind: Any) -> str:
     return f"{kind.instance_class.__module__}.{kind.instance_class.__qualname__}({members})"
 
 
-@contextmanager
-def setting(name: str, value: Any) -> Iterator[None]:
-    """Within the block, act as if the environment variable NUMBA_`name` had this value."""
-    with _LOCK:
-        before = getattr(numba.config, name)
-        setattr(numba.config, name, value)
-        try:
-            yield
-        finally:
-            setattr(numba.config, name, before)
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Pausing garbage collection saves a tenth of the compiling."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
 def _folder(source: tuple[str, str], kinds: tuple[Any, ...]) -> Path:
     config = numba.config
-    compiler = (
-        sys.version,
-        numba.__version__,
-        binding.get_host_cpu_name(),
-        bool(config.BOUNDSCHECK),
-        config.OPT,
-    )
+    options = bool(config.BOUNDSCHECK), os.environ.get("NUMBA_OPT")
+    compiler = sys.version, numba.__version__, binding.get_host_cpu_name(), options
     key = hashlib.sha256(repr((source, [full_name(kind) for kind in kinds], compiler)).encode()).hexdigest()[
         :20
     ]

@@ -8,7 +8,8 @@ import numba
 import numpy as np
 from numba.extending import is_jitted, register_jitable
 
-from dynamatch.jit.caching import keep_on_disk, setting
+from dynamatch.jit.caching import keep_on_disk
+from dynamatch.jit.settings import setting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

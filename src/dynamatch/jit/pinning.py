@@ -47,22 +47,23 @@ def function_pointer(function: Any, examples: tuple[Any, ...], result: Any) -> C
     """Compile a function for arguments and a result like these, so that a pinned record can hold it.
 
     A kernel that calls it from there serves every function of that signature, and holds no copy of its code.
+    Python can call it too. As with `specialised`, no types are checked.
     """
-    return _Function(function, examples, result) if is_jitted(function) else function
+    if not is_jitted(function):
+        return function
+    return _Function(function, numba.typeof(result)(*map(numba.typeof, examples)))
 
 
 class _Function:
-    def __init__(self, dispatcher: Any, examples: tuple[Any, ...], result: Any) -> None:
-        self.dispatcher = dispatcher
-        self.signature = numba.typeof(result)(*map(numba.typeof, examples))
-        dispatcher.compile(self.signature)
+    def __init__(self, dispatcher: Any, signature: Any) -> None:
+        self.dispatcher, self.py_func, self.signature = dispatcher, dispatcher.py_func, signature
+        self._call = dispatcher.compile(signature)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+        return self._call(*arguments)
 
-    @property
-    def py_func(self) -> Callable[..., Any]:
-        return self.dispatcher.py_func
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Function, (self.dispatcher, self.signature)
 
 
 class _Pinned:

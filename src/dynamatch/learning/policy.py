@@ -62,9 +62,10 @@ class Policy(Fitted):
         return policy
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        point, vector = self.point_of(observation), np.empty(self.actions.size)
+        history, vector = self.history, np.empty(self.actions.size)
+        point = self.point_of(observation) if history else self.sensors.point(observation)
         self._decide(point, NO_MASK if mask is None else self.actions.mask(mask), vector)
-        return self._issue(point, vector)
+        return self._issue(point, vector) if history else self.actions.action(vector)
 
     def value(self, observation: Any) -> float:
         """The discounted return expected."""

@@ -13,8 +13,10 @@ _PRECISION = np.dtype([("format", "i8"), ("least", "f8"), ("most", "f8")])
 
 
 def precision_of(*parts: spaces.Space) -> np.ndarray:
-    """A record for each number in some spaces of arrays, laid end to end."""
+    """A record for each number in some spaces of arrays, laid end to end, or none if all are float64."""
     records = np.array([_describe(np.dtype(part.dtype)) for part in parts], _PRECISION)
+    if (records["format"] == _DOUBLE).all():
+        return records[:0]
     return np.repeat(records, [math.prod(part.shape or ()) for part in parts])
 
 
@@ -35,7 +37,7 @@ def round_to(precision: np.ndarray, numbers: np.ndarray) -> bool:
     Return False if a whole number is NaN or infinite, which it then stays.
     """
     held = True
-    for index in range(len(numbers)):
+    for index in range(len(precision)):
         number, limits = numbers[index], precision[index]
         if not abs(number) < math.inf:
             held &= limits["format"] != _WHOLE

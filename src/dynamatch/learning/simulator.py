@@ -54,7 +54,7 @@ class Simulator(gymnasium.Env):
             raise InputError(
                 "give observe= and state_size= together, or neither if the state is the observation"
             )
-        self.state = np.zeros(size)
+        self._state = np.zeros(size)
         self._steps = 0
         dimensions = bounds(action_space).shape[1]
         kind = np.float64 if isinstance(action_space, spaces.Box) else np.int64
@@ -64,12 +64,21 @@ class Simulator(gymnasium.Env):
         self.precision = precision_of(*(part.space for part in self.sensors.parts))
         self.functions = self._compile({"reset": reset, "step": step, "observe": observe or _observe_state})
 
+    @property
+    def state(self) -> np.ndarray:
+        """Assigning to it fills the same array, whose address compiled loops hold."""
+        return self._state
+
+    @state.setter
+    def state(self, values: Any) -> None:
+        self._state[:] = values
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._steps = 0
-        self.functions["reset"](self.state, self.np_random)
+        self.functions["reset"](self._state, self.np_random)
         return self.sensors.observation(self.point()), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -79,7 +88,7 @@ class Simulator(gymnasium.Env):
             action = np.array(action, self.example_action.dtype).ravel()
         else:
             raise InputError(f"the action {action!r} does not have the shape of {self.action_space}")
-        reward, terminated, duration = self.functions["step"](self.state, action, self.np_random)
+        reward, terminated, duration = self.functions["step"](self._state, action, self.np_random)
         self._steps += 1
         truncated = self.max_steps is not None and self._steps >= self.max_steps
         return self.sensors.observation(self.point()), reward, terminated, truncated, {"duration": duration}
@@ -87,7 +96,7 @@ class Simulator(gymnasium.Env):
     def point(self) -> np.ndarray:
         """The present observation, as a flat float64 array of numbers that its space can hold."""
         point = np.zeros(self.sensors.size)
-        self.functions["observe"](self.state, point)
+        self.functions["observe"](self._state, point)
         if not round_to(self.precision, point):
             self.sensors.check(point)
         return point

@@ -113,17 +113,17 @@ class CompiledDriver(SingleDriver):
 
     @cached_property
     def _world(self) -> World:
-        simulator, precision = self._simulator, precision_of(self._simulator.action_space)
+        simulator, size = self._simulator, np.size(self._simulator.example_action)
         world = World(
             **simulator.functions,
             rng=np.random.Generator(self._bits),
             state=simulator.state,
             action=np.array([simulator.example_action]),
             sensor_precision=simulator.precision,
-            action_precision=precision,
-            batch=new_batch(1, len(precision), simulator.sensors.limits),
+            action_precision=precision_of(simulator.action_space),
+            batch=new_batch(1, size, simulator.sensors.limits),
             episode=np.zeros(1, EPISODE),
-            travel=np.zeros((2, len(precision))),
+            travel=np.zeros((2, size)),
             max_steps=np.zeros(1, np.int64),
         )
         return pin(world)

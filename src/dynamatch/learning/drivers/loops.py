@@ -161,7 +161,8 @@ def choose(
 @routine
 def _read(world: World, point: np.ndarray) -> None:
     world.observe(world.state, point)
-    round_to(world.sensor_precision, point)
+    if len(world.sensor_precision):
+        round_to(world.sensor_precision, point)
 
 
 @routine
