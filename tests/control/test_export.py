@@ -41,7 +41,9 @@ def floats(values):
 
 class InC:
     def __init__(self, mpc, folder):
-        self.library = ctypes.CDLL(str(build(mpc, folder, "gcc", "-O1", "-shared", "-fPIC", "-lm")))
+        self.library = ctypes.CDLL(
+            str(build(mpc, folder, "gcc", "-O1", "-shared", "-fPIC", "-Wl,--no-undefined"))
+        )
         self.inputs = floats([0] * len(mpc.model.input_names))
 
     def reset(self, measured, inputs):
@@ -121,7 +123,7 @@ def test_c_reports_trouble_and_stays_within_its_limits(tmp_path):
 
 @pytest.mark.parametrize("core", ["-mcpu=cortex-m0", "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16"])
 def test_two_by_two_links_for_a_microcontroller_in_under_32_kb(core, tmp_path):
-    flags = ["-Os", "-mthumb", *core.split(), "-nostartfiles", "-Wl,-e,step_with", "-lm"]
+    flags = ["-Os", "-mthumb", *core.split(), "-nostartfiles", "-Wl,-e,step_with"]
     built = build(tuned("coupled"), tmp_path, "arm-none-eabi-gcc", *flags)
     sizes, symbols = (
         subprocess.run([f"arm-none-eabi-{tool}", built], capture_output=True, text=True, check=True).stdout

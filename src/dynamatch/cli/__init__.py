@@ -14,7 +14,7 @@ import click
 from dynamatch.cli.interrupts import interruptible
 from dynamatch.errors import InputError
 
-_COMMANDS = ("identify", "learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
+_COMMANDS = ("identify", "design", "learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
 _PACKAGE = Path(__file__).parent.parent
 _ENV_CALLERS = (
     "single.py",

@@ -133,7 +133,7 @@ def _lines(mpc: "MPC", comparison: "Comparison") -> list[str]:
     for loop in comparison.gains:
         lines.append(
             f"PID for {model.output_names[loop.output]} by {model.input_names[loop.input]}: "
-            f"kp {loop.kp:.4g}, ki {loop.ki:.4g} /s, kd {loop.kd:.4g} s, derivative filter {loop.filter:.3g} s"
+            f"kp {loop.kp:.4g}, ki {loop.ki:.4g} /s, kd {loop.kd:.4g} s, filter {loop.filter:.3g} s"
         )
     if not comparison.pid_robust:
         lines.append("That PID may not settle if the plant differs from the model.")

@@ -57,7 +57,7 @@ def short_of_rounding(moves: np.ndarray, limits: np.ndarray) -> np.ndarray:
 
 
 def _load_directions(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
-    """Loads enter at the inputs, along the directions that reach the outputs best, and else at the outputs."""
+    """Loads enter at the inputs, in the directions that reach the outputs well, and else at the outputs."""
     left, strengths, right = np.linalg.svd(survey.gain)
     at_inputs, weak = np.zeros((len(survey.inputs), len(left))), np.ones(len(left))
     at_inputs[: len(right), : len(strengths)] = right[: len(strengths)].T

@@ -129,7 +129,8 @@ class MPC(Storable):
         if status == stepping.REFUSED:
             raise InputError(
                 "step got an infinite number; use NaN for a missed sample or a free output: "
-                f"measured={measured!r}, setpoint={setpoint!r}, applied={applied!r}, disturbances={disturbances!r}"
+                f"measured={measured!r}, setpoint={setpoint!r}, "
+                f"applied={applied!r}, disturbances={disturbances!r}"
             )
         self._status, self._start = status, None
         if self._pacer:

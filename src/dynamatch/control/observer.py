@@ -53,7 +53,7 @@ def spread_loads(observer: Observer) -> None:
 
 @routine
 def linearise(observer: Observer, equations: Equations) -> None:
-    """Evaluate the model at the estimate. `jacobian` gets the derivatives of its change, then of its outputs."""
+    """Evaluate the model at the estimate. `jacobian` gets the slopes of its change, then of its outputs."""
     n, p, sources = len(equations.change), len(observer.output_loads), equations.sources
     jacobian, slopes = observer.jacobian, equations.slopes
     for i in range(n):
@@ -162,7 +162,7 @@ def settle(observer: Observer, equations: Equations, outputs: np.ndarray) -> Non
 
 @routine
 def eliminate(system: np.ndarray) -> float:
-    """Solve [A b] by Gauss-Jordan elimination, into the last column. Returns the answer's largest magnitude."""
+    """Solve [A b] by Gauss-Jordan elimination, into the last column. Returns its largest magnitude."""
     size = len(system)
     for column in range(size):
         best = column

@@ -1,4 +1,4 @@
-"""The test that controllers are tuned on: set points and loads in turn, on the model and on plants near it."""
+"""What controllers are tuned on: set points and loads in turn, on the model and on plants near it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -18,7 +18,7 @@ _LOST = 1e3  # and it counts for no more than this.
 
 
 class Trial(NamedTuple):
-    """A simulated plant with its script of T samples, and what happened. In the plant's units, unless said."""
+    """A simulated plant with its script of T samples, and the result. In its own units, unless said."""
 
     equations: Equations
     start: np.ndarray  # (n,), scaled
@@ -106,7 +106,7 @@ class Scenario:
         noise = noisy * model.noise * rng.normal(size=self.setpoints.shape)
         deviations = np.r_[
             np.nan * gains,
-            noisy * getattr(model, "disturbance_noise", 0.01 * model.input_scale[len(gains) :]),
+            noisy * model.disturbance_noise,
         ]
         given = model.input_centre + model.input_scale * survey.inputs
         given = given + deviations * rng.normal(size=(len(noise), len(given)))

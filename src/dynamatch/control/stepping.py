@@ -24,7 +24,7 @@ REFUSED = -1
 
 
 class Signals(NamedTuple):
-    """m inputs, c columns with the measured disturbances, and p outputs. In the plant's units, unless said."""
+    """m inputs, c columns with the disturbances, and p outputs. In the plant's units, unless said."""
 
     input_centre: np.ndarray  # (c,)
     input_scale: np.ndarray  # (c,)

@@ -43,7 +43,7 @@ class Survey(NamedTuple):
 
     @property
     def times(self) -> np.ndarray:
-        """Response times to start a search from: from a loop that answers at once to one that takes its time."""
+        """Response times for a search to start at: from a loop that answers at once to a slow one."""
         return np.geomspace(2, 4 * max(self.rise, self.delay, 4), 5)
 
     def energy(self, samples: int) -> float:

@@ -141,7 +141,7 @@ def _tune(scenario: Scenario, lookahead: int | None) -> Candidate:
 
 
 def _scan(scenario: Scenario, lookahead: int) -> Candidate:
-    """The best of a few starts. The score has two basins: a planner quicker than its observer, and the reverse."""
+    """The best of starts in both basins of the score: a planner quicker than its observer, and the reverse."""
     survey, candidates = scenario.survey, []
     for time in survey.times.tolist():
         load_noise = float(survey.noise.mean()) / _balance(survey, time)
@@ -152,7 +152,7 @@ def _scan(scenario: Scenario, lookahead: int) -> Candidate:
 
 
 def _balance(survey: Survey, time: float) -> float:
-    """The cost of a move, or the ratio of sensor to load noise, that makes a loop answer in about this time."""
+    """The cost of a move, or the ratio of sensor to load noise, for an answer in about this time."""
     return time * survey.energy(survey.delay + max(round(time), 1)) / 4
 
 

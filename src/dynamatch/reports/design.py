@@ -38,7 +38,7 @@ def _verdict(mpc: MPC, comparison: Comparison) -> list[str]:
     model, robust = mpc.model, {"MPC": mpc.robust, "PID": comparison.pid_robust}
     return [
         f"The MPC runs every {model.period:g} s, and looks {mpc.lookahead} samples "
-        f"({mpc.lookahead * model.period:g} s) ahead. All on this page is simulated, so it is only as true as "
+        f"({mpc.lookahead * model.period:g} s) ahead. This page is simulated, so it is only as true as "
         "the model.",
         *(
             f"The {name} {ROBUST}." if holds else f"Take care: no {name} was found that {ROBUST}."

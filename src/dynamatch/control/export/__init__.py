@@ -1,1 +1,1 @@
-"""Exported controllers are translated from the source of the library's own step, so they cannot drift from it."""
+"""Exports are translated from the source of the library's own step, so they cannot drift from it."""

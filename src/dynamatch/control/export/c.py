@@ -14,7 +14,7 @@ _OPERATORS = {
     **{ast.USub: "-", ast.Not: "!"},
 }
 _TYPES = {"int": "int", "bool": "int", "float": "float", "Any": "float", "None": "void"}
-_LIBRARY = {"np.sqrt": ("sqrtf", "float"), "abs": ("fabsf", "float"), "math.isfinite": ("isfinite", "int")}
+_HELPERS = {"np.sqrt": "root", "abs": "abs"}  # The template has these, so that no library need be linked.
 
 
 class _Code(NamedTuple):
@@ -179,11 +179,11 @@ class _Function:
         texts = []
         for code in map(self.expression, node.args):
             texts += [code.text, *(self.lengths(code.text) if code.type == "array" else [])]
-        function, kind = _LIBRARY.get(name) or (
-            f"{self.prefix}_do_{name}",
-            _type(self.lowered.functions[name].returns),
-        )
-        return _Code(f"{function}({', '.join(texts)})", kind)
+        arguments = ", ".join(texts)
+        if name == "math.isfinite":
+            return _Code(f"isfinite({arguments})", "int")
+        kind = "float" if name in _HELPERS else _type(self.lowered.functions[name].returns)
+        return _Code(f"{self.prefix}_do_{_HELPERS.get(name, name)}({arguments})", kind)
 
 
 def _type(annotation: ast.expr | None) -> str:

@@ -17,7 +17,7 @@ _LEAST_STEPS = 1000  # Between neighbouring floats, across a signal's range.
 
 
 def describe(survey: Survey, settings: Settings, alarms: np.ndarray) -> Description:
-    """Arrays that a step only reads become tables. The rest is the state, with a table for what starts above 0."""
+    """Arrays that a step only reads are tables. The rest are the state, with tables of first values."""
     model, controller = survey.model, assemble(survey, settings)
     _check_precision(survey)
     signals, limits = controller.signals, _inwards(survey.limits.inputs)
