@@ -1,7 +1,5 @@
 import copy
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,13 +203,6 @@ def test_copies_carry_on_exactly(name, samples, tmp_path):
     for reading in np.linspace(0, 1, 9):
         expected = mpc.step(reading * setpoint, setpoint)
         assert all(np.array_equal(each.step(reading * setpoint, setpoint), expected) for each in copies)
-
-
-def later_a_released_file_acts_as_it_did():
-    folder = Path(__file__).parent.parent / "released" / "format-2"
-    mpc, answers = dm.load(folder / "mpc.npz"), json.loads((folder / "mpc.json").read_text())
-    steps = [mpc.step(measured, answers["setpoint"]) for measured in answers["measured"]]
-    assert np.array(steps) == pytest.approx(np.array(answers["inputs"]), abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def _tune(scenario: Scenario, lookahead: int | None) -> Candidate:
 
 
 def _scan(scenario: Scenario, lookahead: int) -> Candidate:
-    """The best of starts in both basins of the score: a planner quicker than its observer, and the reverse."""
+    """The best of starts in both basins of the score: a planner quicker than its observer, or slower."""
     survey, candidates = scenario.survey, []
     for time in survey.times.tolist():
         load_noise = float(survey.noise.mean()) / _balance(survey, time)
