@@ -91,6 +91,11 @@ def test_evaluate_shows_terminations_and_chatter():
     assert "Chatter: " in run("evaluate swing.npz --episodes 2").stdout
 
 
+def test_learn_passes_on_a_suggested_history(monkeypatch):
+    monkeypatch.setattr(dm.Agent, "suggested_history", 3)
+    assert "try --history 3" in run(LEARN).stdout
+
+
 def test_a_kill_before_the_first_checkpoint_leaves_no_file():
     killed = subprocess.run(
         [sys.executable, "-B", "-m", "dynamatch", "learn", "rig.py:killed"], capture_output=True

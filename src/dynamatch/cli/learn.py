@@ -140,6 +140,7 @@ def _stamp(path: Path | None) -> tuple[int, int] | None:
 
 def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
     run, evidence = agent.run, agent.evidence
+    history = getattr(agent, "suggested_history", None)  # A grid agent has none.
     practice = run.history[-1].practice_return
     result = {
         "steps": run.steps,
@@ -150,6 +151,7 @@ def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
         "episodes": evidence.episodes if evidence else 0,
         "terminated": evidence.terminated if evidence else None,
         "time_constant": agent.time_constant,
+        "suggested_history": history,
         "stop": run.stop,
         "file": str(path),
     }
@@ -161,6 +163,8 @@ def _print(agent: Any, path: Path, target: float | None, as_json: bool) -> None:
     ]
     if evidence and evidence.terminated:
         lines.append(f"Terminated: {evidence.terminated:,} of {evidence.episodes:,} episodes")
+    if history:
+        lines.append(f"Past steps predict clearly better than one observation: try --history {history}")
     size = f"{agent.cells:,} cells, time" if agent.cells else "Time"
     lines.append(f"{size} constant {agent.time_constant:.4g}. Saved to {path}")
     print_result(as_json, result, "\n".join(lines))
