@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dynamatch.identification.causality import Causes
+from dynamatch.identification.estimate import Estimate
+from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
 from dynamatch.identification.simulation import step_responses
@@ -12,11 +14,15 @@ from dynamatch.identification.subspace import moments
 from dynamatch.identification.validation import Validation
 
 _PLACES = 9  # Along the record, at which refits are compared.
+_LOBE = 2  # Frequency bins to each side, for a Hann window.
 _RISE = 1 - np.exp(-1)
 
 
 def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int) -> str | None:
     """Whether one of the first `inputs` signals never moves on its own account, or to no visible effect."""
+    for name, signal in zip(names[:inputs], record.inputs.T, strict=False):
+        if _is_one_tone(signal):
+            return f"{name} moves at a single frequency, which says nothing of the others"
     unseen = np.flatnonzero(~causes.shown[:inputs])
     if not len(unseen):
         return None
@@ -40,30 +46,55 @@ def unsettled(doubts: np.ndarray, record: Record, names: Sequence[str]) -> str |
     cause = f"{names[worst]} and {partner} move together, so " if partner else ""
     size = f"{doubts[worst]:.0%}" if doubts[worst] < 1 else "more than its size"
     return (
-        f"{cause}fits to different parts of the log leave the response to {names[worst]} uncertain by "
+        f"{cause}it leaves the response to {names[worst]} uncertain by "
         f"{size}, and a controller can bear {SETTINGS.doubt:.0%}"
     )
 
 
 def step_doubts(validation: Validation, record: Record, span: int) -> np.ndarray:
-    """For each input, the jackknife standard error of its step response, as a share of that response.
-
-    Feedback corrects what is slow, so only the rise counts: until 63% of the most reached within `span`.
-    """
+    """For each input, the jackknife standard error of its step response, as a share of that response."""
     rows = np.linspace(0, record.samples - 1, _PLACES + 2).astype(int)[1:-1]
     samples = span + validation.estimate.dynamics.delays.max() + 1
     responses = np.array([
         [step_responses(each.dynamics, point, samples) for point in each.points(record)[rows, :-1]]
         for each in (validation.estimate, *validation.refits)
     ])  # fmt: skip
-    squares = (responses[0] ** 2).sum(axis=-1)
+    variances = (len(validation.refits) - 1) * responses[1:].var(axis=0)
+    return np.median(_relative_errors(responses[0], variances), axis=0)
+
+
+def information_doubts(linear: Estimate, record: Record, span: int) -> np.ndarray:
+    """The same from Fisher's information, which also shows what no part of the record determines."""
+    objective, precision = Objective(record), np.zeros(len(linear.parameters()))
+    normal = objective.normal(linear, objective.assess(linear, precision), precision)
+    covariance = np.linalg.inv(normal.reduced(SETTINGS.damping_range[0])[0])
+    samples, m = span + linear.dynamics.delays.max() + 1, record.inputs.shape[1]
+    at_zero, slopes = linear._replace(starts=np.zeros_like(linear.starts[:1])), []
+    for step in np.eye(m + 1, m):  # The last run has no step.
+        unknown = np.full((samples, record.outputs.shape[1]), np.nan)
+        run = Record(np.tile(step, (samples, 1)), unknown, np.array([[0, samples]]), record.floor)
+        slopes.append(
+            np.vstack([part[..., -len(covariance) :].copy() for *_, part in at_zero.jacobians(run)])
+        )
+    changes = np.array(slopes[:-1]) - slopes[-1]
+    responses = step_responses(linear.dynamics, np.zeros(linear.dynamics.transition.shape[1] - 1), samples)
+    return _relative_errors(responses, np.abs((changes @ covariance * changes).sum(axis=-1)))
+
+
+def _relative_errors(responses: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Over the last two axes, samples and outputs, to 63% of the peak: feedback corrects the rest."""
+    squares = (responses**2).sum(axis=-1)
     risen = squares >= _RISE**2 * squares.max(axis=-1, keepdims=True)
-    rising = np.arange(samples) <= risen.argmax(axis=-1)[..., None]
-    variances = (len(validation.refits) - 1) * responses[1:].var(axis=0).sum(axis=-1)
-    shares = (variances * rising).sum(axis=-1) / np.maximum(
-        (squares * rising).sum(axis=-1), np.finfo(float).eps
-    )
-    return np.sqrt(np.median(shares, axis=0))
+    rising = np.arange(squares.shape[-1]) <= risen.argmax(axis=-1)[..., None]
+    size = np.maximum((squares * rising).sum(axis=-1), np.finfo(float).eps)
+    return np.sqrt((variances.sum(axis=-1) * rising).sum(axis=-1) / size)
+
+
+def _is_one_tone(signal: np.ndarray) -> bool:
+    """Whether nearly all its power lies in the main lobe of a window, round one frequency."""
+    power = np.abs(np.fft.rfft(signal * np.hanning(len(signal)))) ** 2
+    peak = int(power.argmax())
+    return peak > 2 * _LOBE and power[peak - _LOBE : peak + _LOBE + 1].sum() > SETTINGS.together * power.sum()
 
 
 def _partner(record: Record, names: Sequence[str], source: int) -> str | None:

@@ -43,12 +43,14 @@ def _own_moves(record: Record, source: int) -> np.ndarray | None:
     """What a linear controller leaves unexplained, as set-point changes and dither. None in open loop."""
     lags, p = affordable_lags(record, SETTINGS.controller_lags), record.outputs.shape[1]
     rows = usable_rows(record, lags)
-    regressors = np.hstack([lagged(record.inputs, rows, lags), lagged(record.filled(), rows + 1, lags + 1)])
+    outputs = lagged(record.filled(), rows + 1, lags + 1)[:, ::-1]  # The newest last.
+    regressors = np.hstack([lagged(record.inputs, rows, lags), outputs])
     signal, size = record.inputs[rows, source], regressors.shape[1]
     jumps = np.abs(signal - regressors[:, source])
     calm = jumps <= np.quantile(jumps, 1 - SETTINGS.jump_share)  # Set-point changes would mask the rest.
     covariance = moments(regressors[calm], signal[calm, None])
-    costs = nested_costs(covariance, np.arange(size), 1)[lags * record.inputs.shape[1] :: p]
+    # Older outputs carry old inputs, which can predict a regular test signal. The newest bring only news.
+    costs = nested_costs(covariance, np.arange(size), 1)[-1 - SETTINGS.answer_lags * p :: p]
     if _chance(costs, p, calm.sum() - size) > SETTINGS.feedback_chance:
         return None
     left = signal - regressors @ np.linalg.solve(covariance[:size, :size], covariance[:size, size])
@@ -61,7 +63,10 @@ def _own_moves(record: Record, source: int) -> np.ndarray | None:
 def _effect_chances(record: Record) -> list[float]:
     """For each input, the chance of its helping this much to predict the outputs, if it had no effect."""
     lags, (m, p) = affordable_lags(record, SETTINGS.lags), (record.inputs.shape[1], record.outputs.shape[1])
-    rows, signals = usable_rows(record, lags), np.hstack([record.inputs, record.filled()])
+    record = record._replace(outputs=record.filled()).from_rest(
+        lags
+    )  # A step test often begins with its step.
+    rows, signals = usable_rows(record, lags), np.hstack([record.inputs, record.outputs])
     covariance, columns = moments(lagged(signals, rows, lags), signals[rows, m:]), np.arange(lags * (m + p))
     chances = []
     for source in range(m):

@@ -57,7 +57,7 @@ class Objective:
         self.record, self.prior = record, prior
         self.counted = ~np.isnan(record.outputs) & (True if rows is None else rows[:, None])
         self.count = int(self.counted.sum())
-        self._targets = np.nan_to_num(record.outputs)
+        self._targets, self._first_inputs = np.nan_to_num(record.outputs), record.inputs[record.runs[:, 0]]
 
     def fit(self, estimate: Estimate, steps: int = SETTINGS.full_steps, free: slice = ALL) -> Estimate:
         """Improve an estimate's starts and `free` parameters, until it gains no more or for `steps`."""
@@ -96,7 +96,7 @@ class Objective:
         predicted = estimate.predictions(self.record)
         errors, weights, penalty = self._targets - predicted, np.empty_like(predicted), 0.0
         cost = huber(errors, self.counted, self.record.floor, SETTINGS.huber, weights)
-        cost += 0.5 * precision @ estimate.parameters() ** 2
+        cost += 0.5 * (precision @ estimate.parameters() ** 2 + (self._first_moves(estimate) ** 2).sum())
         if cost < ceiling:
             # An unstable predictor could hide the future in its start, which gains at most its log growth.
             nudged = estimate._replace(starts=estimate.starts + _NUDGE).predictions(self.record)
@@ -118,14 +118,23 @@ class Objective:
             slope += pull[memory:]
             starts[run, :, :-1] += square[:memory]
             starts[run, :, -1] += pull[:memory]
+        moves = self._first_moves(estimate)
+        before = np.arange(memory - moves.shape[1], memory)
+        starts[:, before, before] += 1.0
+        starts[:, before, -1] += moves
         return Normal(curvature, slope, starts[:, :, :memory], starts[:, :, memory:])
 
     def precision(self, estimate: Estimate) -> np.ndarray:
         """The prior's inverse variance for each parameter."""
         parts = [np.zeros_like(part) for part in estimate.parts()]
+        changes = np.resize(self.prior.changes, estimate.dynamics.order)  # A new state is like the first.
         parts[2][:, :-1] = self.prior.weight / SETTINGS.split_spread**2
-        parts[3].T[:] = self.prior.weight / (SETTINGS.bend_spread * self.prior.changes) ** 2
+        parts[3].T[:] = self.prior.weight / (SETTINGS.bend_spread * changes) ** 2
         return np.concatenate([part.ravel() for part in parts])
+
+    def _first_moves(self, estimate: Estimate) -> np.ndarray:
+        """How far each input jumped as each run began. A priori, that is about one deviation."""
+        return self._first_inputs - estimate.starts[:, -self._first_inputs.shape[1] :]
 
 
 def _damped(curvature: np.ndarray, damping: float) -> np.ndarray:

@@ -27,6 +27,12 @@ class Record(NamedTuple):
         rows = np.concatenate([np.arange(*span) for span in spans])
         return Record(self.inputs[rows], self.outputs[rows], _end_to_end(np.diff(spans)[:, 0]), self.floor)
 
+    def from_rest(self, rows: int) -> "Record":
+        """With each run's first row repeated this many times before it."""
+        taken = np.concatenate([np.arange(first - rows, end).clip(first) for first, end in self.runs])
+        runs = _end_to_end(np.diff(self.runs)[:, 0] + rows)
+        return Record(self.inputs[taken], self.outputs[taken], runs, self.floor)
+
     def only(self, output: int) -> "Record":
         """The same, with one output."""
         return self._replace(outputs=self.outputs[:, [output]].copy(), floor=self.floor[[output]])

@@ -5,6 +5,7 @@ run shows a nonlinearity plainly, but needs a plant that settles, can take slow 
 biased by feedback (Forssell and Ljung, 1999). So the free run proposes cells, and one-step error judges them.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,9 @@ from dynamatch.identification.extrapolation import Probe
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
-from dynamatch.identification.splitting import shrinking, split
+from dynamatch.identification.splitting import Candidate, split
 from dynamatch.identification.structure import Search
 from dynamatch.identification.validation import horizon, log_error, settles, validate
-
-
-class Candidate(NamedTuple):
-    objective: Objective
-    estimate: Estimate
-    cost: float  # Held out.
 
 
 class Choice(NamedTuple):
@@ -53,11 +48,14 @@ class _Selection:
 
     def in_open_loop(self) -> Candidate:
         """Cells fitted to the free run if they are real, or else the linear model that runs free best."""
-        first = _candidate(self.plain, self.linear[0])
+        first = Candidate.of(self.plain, self.linear[0])
         cells = self._cells_by_free_run()
-        if cells and min([first, *self._with_noise(cells)], key=_penalised) is not first:
+        if cells and (
+            min(map(_penalised, self._with_noise(cells))) < _penalised(first)
+            or _penalised(self._split(first.estimate)) < _penalised(first)
+        ):
             return cells
-        free = _candidate(self.plain, self.plain.fit(first.estimate.with_noise(Noise.SENSOR)))
+        free = Candidate.of(self.plain, self.plain.fit(first.estimate.with_noise(Noise.SENSOR)))
         return min(first, free, key=self._free_run_error)
 
     def one_step_ahead(self) -> Candidate:
@@ -70,19 +68,27 @@ class _Selection:
     def _cells_by_free_run(self) -> Candidate | None:
         """From the best order and its neighbours, since a nonlinearity can pass for a state, or hide one."""
         order, best = self.linear[0].dynamics.order, None
-        for estimate in sorted(self.linear, key=lambda each: each.dynamics.order):
-            if max(order - 1, min(order, 2)) <= estimate.dynamics.order <= max(order, 3):
-                free = self.plain.fit(estimate.with_noise(Noise.SENSOR))
-                if free.cost < self.plain.count / 2:  # Or else it does no better than the outputs' mean.
-                    candidate = self._split(free.whitened(self.record))
+        for linear in sorted(self.linear, key=lambda each: each.dynamics.order):
+            if order - 1 <= linear.dynamics.order <= max(order, SETTINGS.cell_order):
+                for candidate in self._free_run_trials(linear, best):
                     if not best or candidate.cost < best.cost - SETTINGS.free_run_margin:
                         best = candidate
         return best if best and len(best.estimate.dynamics.splits) else None
 
+    def _free_run_trials(self, linear: Estimate, smaller: Candidate | None) -> Iterator[Candidate]:
+        """A smaller model's cells with a lag more, then this one's own, whose states may mimic the bends."""
+        if smaller and len(smaller.estimate.dynamics.splits) and len(linear.dynamics.output) == 1:
+            grown = Search(smaller.objective).lengthen(smaller.estimate)
+            if grown.cost < smaller.estimate.cost - SETTINGS.free_run_margin * self.plain.count:
+                longer = self._split(grown.whitened(self.record))
+                if self.probe.passes(longer.estimate):
+                    yield longer
+        free = self.plain.fit(linear.with_noise(Noise.SENSOR))
+        if free.cost < self.plain.count / 2:  # Or else it does no better than the outputs' mean.
+            yield self._split(free.whitened(self.record))
+
     def _split(self, linear: Estimate) -> Candidate:
-        objective = shrinking(linear, self.record)
-        validation = split(objective, linear, self.probe, self.rng)
-        return Candidate(objective, validation.estimate, validation.cost)
+        return split(linear, self.record, self.probe, self.rng)
 
     def _with_noise(self, candidate: Candidate) -> list[Candidate]:
         """Refitted one step ahead, with each noise model."""
@@ -92,7 +98,7 @@ class _Selection:
             estimate = objective.fit(
                 objective.fit(estimate.with_noise(noise), SETTINGS.trial_steps, estimate.noise_model())
             )
-            refitted.append(_candidate(objective, estimate))
+            refitted.append(Candidate.of(objective, estimate))
         return refitted
 
     def _free_run_error(self, candidate: Candidate) -> float:
@@ -102,8 +108,6 @@ class _Selection:
 
 def _penalised(candidate: Candidate) -> float:
     """Splits were placed with all the data in view, which flatters their held-out error a little."""
-    return candidate.cost + candidate.estimate.freedom() / candidate.objective.count
-
-
-def _candidate(objective: Objective, estimate: Estimate) -> Candidate:
-    return Candidate(objective, estimate, validate(objective, estimate).cost)
+    return (
+        candidate.cost + SETTINGS.parameter_price * candidate.estimate.freedom() / candidate.objective.count
+    )

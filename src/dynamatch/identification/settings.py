@@ -38,19 +38,25 @@ class Settings:
     search_samples: int = 6000
     search_runs: int = 4
     orders_per_output: int = 6
+    slowest_pole: float = 0.99
+    speed_ratios: tuple[float, ...] = (3, 30)  # How much faster than the slowest a new state may start.
+    instability_price: float = 10.0  # In log-likelihood: most plants are stable.
     patience: int = 2
     least_gain: float = 0.01  # A larger structure must cut the error by this share, however long the log.
 
     # Cells
+    cell_order: int = 3  # Cells are tried up to this order, even where a linear model needs less.
     candidates: int = 48
     batch: int = 8
     finalists: int = 4
     overreach: float = 1.5
-    reversal: float = 0.1
+    far_state: float = 3.0
+    reversal: float = 0.3
     runaway: float = 5.0
     sharpness: float = 3.0  # A new split's slope, per standard deviation.
     split_spread: float = 5.0  # The prior's deviation for a split's slopes,
     bend_spread: float = 0.3  # and for a bend, as a share of its state's typical change.
+    parameter_price: float = 2.0  # In log-likelihood, on top of held-out error: about as strict as BIC.
     free_run_margin: float = 0.05  # `least_gain` for free runs, whose errors vary more by chance.
 
     # Validation
@@ -65,6 +71,7 @@ class Settings:
     together: float = 0.99
     bounded_horizon: int = 100  # Samples, for a plant that does not settle by itself.
     feedback_chance: float = 1e-3
+    answer_lags: int = 3
     controller_lags: int = 10
 
 

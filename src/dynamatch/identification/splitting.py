@@ -3,6 +3,8 @@
 A new split has no bend, so its two cells inherit their parent and nothing changes until they are fitted.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dynamatch.identification.estimate import Estimate, Noise
@@ -11,36 +13,59 @@ from dynamatch.identification.fitting import Objective, Prior
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import MAX_SPLITS, SETTINGS
 from dynamatch.identification.structure import Search
-from dynamatch.identification.validation import Validation, validate
+from dynamatch.identification.validation import validate
 
 
-def shrinking(estimate: Estimate, record: Record) -> Objective:
-    """The objective for an estimate with whitened states, with a prior that draws cells to their parent."""
-    changes = np.diff(estimate.states(record)[:, : estimate.dynamics.order], axis=0).std(axis=0)
-    # Errors that move together are fewer than they seem, so the prior weighs more against them.
-    errors = np.nan_to_num(record.outputs - estimate.predictions(record)) + record.floor
-    memory = np.clip(np.mean((errors[1:] * errors[:-1]).sum(axis=0) / (errors**2).sum(axis=0)), 0, 1)
-    weight = min((1 + memory) / (1 - memory), record.samples / SETTINGS.blocks)
-    return Objective(record, Prior(np.maximum(changes, SETTINGS.noise_floor), weight))
+class Candidate(NamedTuple):
+    """An estimate, what it was fitted to, and the log of its held-out error."""
+
+    objective: Objective
+    estimate: Estimate
+    cost: float
+
+    @classmethod
+    def of(cls, objective: Objective, estimate: Estimate) -> "Candidate":
+        """A free run's error takes in how far the refits disagree on inputs that none of them has seen."""
+        validation, record = validate(objective, estimate), objective.record
+        if estimate.noise > Noise.SENSOR:
+            return cls(objective, estimate, validation.cost)
+        backwards = record._replace(inputs=record.inputs[::-1].copy())
+        runs = [each._replace(starts=estimate.starts).predictions(backwards) for each in validation.refits]
+        variance = (len(runs) - 1) * np.var(runs, axis=0).mean()
+        return cls(objective, estimate, 0.5 * np.log(np.exp(2 * validation.cost) + variance))
 
 
-def split(objective: Objective, linear: Estimate, probe: Probe, rng: np.random.Generator) -> Validation:
-    """The estimate with as many splits as pay for themselves, which may be none."""
-    best = validate(objective, linear)
-    parent, least, failures = linear, best.cost, 0
+def split(linear: Estimate, record: Record, probe: Probe, rng: np.random.Generator) -> Candidate:
+    """A whitened linear estimate, with as many splits as pay for themselves, which may be none."""
+    changes = np.diff(linear.states(record)[:, : linear.dynamics.order], axis=0).std(axis=0)
+    changes = np.maximum(changes, SETTINGS.noise_floor)
+    objective = Objective(record, Prior(changes, _correlation_length(linear, record)))
+    best = Candidate.of(objective, objective.fit(linear) if len(linear.dynamics.splits) else linear)
+    parent, least, failures = best.estimate, best.cost, 0
     margin = SETTINGS.free_run_margin if parent.noise == Noise.SENSOR else SETTINGS.least_gain
     while len(parent.dynamics.splits) < MAX_SPLITS and failures < SETTINGS.patience:
+        objective = Objective(record, Prior(changes, _correlation_length(parent, record)))
         child = _child(objective, parent, probe, rng)
-        if parent.cost - child.cost < SETTINGS.least_gain * objective.count:
+        if objective.fit(parent, 0).cost - child.cost < SETTINGS.least_gain * objective.count:
             failures += 1 if len(parent.dynamics.splits) else SETTINGS.patience
             continue
-        parent = child = Search(objective).shift_taps(child)
-        validation = validate(objective, child)
-        least, failures = (validation.cost, 0) if validation.cost < least - margin else (least, failures + 1)
+        shifted = Search(objective).shift_taps(child)
+        parent = shifted if child.cost - shifted.cost > margin * objective.count else child
+        latest = Candidate.of(objective, parent)
+        least, failures = (latest.cost, 0) if latest.cost < least - margin else (least, failures + 1)
         # One that fails the probe is still grown, since a later split often tames it.
-        if validation.cost < best.cost - margin and probe.passes(child):
-            best = validation
+        if latest.cost < best.cost - margin and probe.passes(parent):
+            best = latest
     return best
+
+
+def _correlation_length(estimate: Estimate, record: Record) -> float:
+    """How many errors count as one, because they move together. The prior weighs that much more."""
+    errors = np.nan_to_num(record.outputs - estimate.predictions(record)) + record.floor
+    spectra = np.abs(np.fft.rfft(errors, 2 * len(errors), axis=0)) ** 2
+    correlations = np.fft.irfft(spectra, axis=0)[: record.samples // SETTINGS.blocks]
+    likeness = (correlations / correlations[0]).mean(axis=1)
+    return float(2 * likeness[np.logical_and.accumulate(likeness > 0)].sum() - 1)
 
 
 def _child(objective: Objective, parent: Estimate, probe: Probe, rng: np.random.Generator) -> Estimate:
@@ -75,13 +100,12 @@ def _promise(objective: Objective, estimate: Estimate, splits: np.ndarray) -> np
         precision = objective.precision(wide)
         normal = objective.normal(wide, objective.assess(wide, precision), precision)
         curvature, slope, _ = normal.reduced(SETTINGS.first_damping)
-        places = wide.moved(np.arange(len(slope)) - wide.parameters()).dynamics
-        bends = places.bends[:, before:].round().astype(int)
-        old = np.setdiff1d(
-            np.arange(len(slope)), np.r_[bends.ravel(), places.splits[before:].round().ravel()]
-        )
-        for columns in bends.T:
-            chosen = np.r_[old, columns]
+        columns = np.split(np.arange(len(slope)), np.cumsum([part.size for part in wide.parts()]))
+        bends = columns[3].reshape(wide.dynamics.bends.shape)[:, before:]
+        new_splits = columns[2].reshape(wide.dynamics.splits.shape)[before:]
+        old = np.setdiff1d(np.arange(len(slope)), np.r_[bends.ravel(), new_splits.ravel()])
+        for own in bends.T:
+            chosen = np.r_[old, own]
             scores.append(slope[chosen] @ np.linalg.solve(curvature[np.ix_(chosen, chosen)], slope[chosen]))
     return np.array(scores)
 

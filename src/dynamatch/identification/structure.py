@@ -12,6 +12,8 @@ from dynamatch.identification.record import Record
 from dynamatch.identification.settings import MAX_DELAY, MAX_ORDER, SETTINGS
 from dynamatch.identification.subspace import Subspace, strides
 
+_PARAMETERS_A_STATE = 3  # With one input and one output.
+
 
 class Search:
     """Changes of structure, each kept if it lowers the criterion on one objective."""
@@ -21,8 +23,11 @@ class Search:
 
     def criterion(self, estimate: Estimate) -> float:
         """BIC, with a floor under each parameter's price, so that a long log does not buy a huge model."""
-        count = self.objective.count
-        return estimate.cost + estimate.freedom() * max(np.log(count) / 2, SETTINGS.least_gain * count / 3)
+        count, dynamics = self.objective.count, estimate.dynamics
+        price = max(np.log(count) / 2, SETTINGS.least_gain * count / _PARAMETERS_A_STATE)
+        linear = not len(dynamics.splits)
+        unstable = linear and radius(dynamics.transition[:, : dynamics.order]) > 1 + 1 / self.excerpt.samples
+        return estimate.cost + price * estimate.freedom() + SETTINGS.instability_price * unstable
 
     def estimates(self, record: Record) -> list[Estimate]:
         """The best linear estimate of each order, the best of all first. `record` gives the first guesses."""
@@ -74,6 +79,12 @@ class Search:
                 step = step // 2 if estimate is before else 2 * step
         return estimate
 
+    def lengthen(self, estimate: Estimate) -> Estimate:
+        """With a lag before the one output, in place of some dead time, and then the best delays."""
+        dead_time = estimate.dynamics.delays.min()
+        trials = [_with_lag(estimate, lag) for lag in sorted({1, dead_time // 2 + 1, dead_time + 1})]
+        return self.shift_taps(self.objective.fit(self._best(trials)))
+
     def _best(self, trials: Iterable[Estimate]) -> Estimate:
         return min((self.objective.fit(trial, SETTINGS.trial_steps) for trial in trials), key=self.criterion)
 
@@ -107,22 +118,38 @@ def _other_taps(estimate: Estimate) -> list[Estimate]:
 
 
 def _grown(estimate: Estimate) -> list[Estimate]:
-    """With one more state, fast or slow, that follows the first tap and as yet has no effect."""
-    old, n, trials = estimate.dynamics, estimate.dynamics.order, []
-    slowest = min(radius(old.transition[:, :n]), 0.99)
-    for pole in (slowest**30, slowest**3):
-        transition = np.pad(np.insert(old.transition, n, 0, axis=1), ((0, 1), (0, 0)))
-        transition[n, n], transition[n, n + 1 : -1] = pole, 1 - pole
-        grown = estimate.changed(
-            transition=transition,
-            output=np.insert(old.output, n, 0, axis=1),
-            splits=np.empty((0, transition.shape[1])),
-            bends=np.empty((n + 1, 0)),
-            gain=np.pad(old.gain, ((0, 1), (0, 0))),
-        )
-        drift = np.pad(estimate.drift, ((0, 1), (0, 0)))
-        trials.append(grown._replace(drift=drift, starts=np.insert(estimate.starts, n, 0, axis=1)))
-    return trials
+    """With one more state, fast or slow, that follows the taps and as yet has no effect."""
+    old, n = estimate.dynamics, estimate.dynamics.order
+    slowest = min(radius(old.transition[:, :n]), SETTINGS.slowest_pole)
+    poles = slowest ** np.array(SETTINGS.speed_ratios)
+    return [
+        _with_state(estimate, np.r_[np.zeros(n), pole, np.full(len(old.sources), 1 - pole), 0])
+        for pole in poles
+    ]
+
+
+def _with_lag(estimate: Estimate, lag: int) -> Estimate:
+    """With a state that follows the output by `lag` samples, and is the new output."""
+    old, n = estimate.dynamics, estimate.dynamics.order
+    row = np.r_[old.output[0, :n], lag - 1, np.zeros(len(old.sources)), old.output[0, n]] / lag
+    grown = _with_state(estimate, row)
+    grown.starts[:, n] = old.measure(estimate.starts[:, :n])[:, 0]
+    return grown.changed(output=np.eye(1, n + 2, n), delays=old.delays - min(lag, old.delays.min()))
+
+
+def _with_state(estimate: Estimate, row: np.ndarray) -> Estimate:
+    """With one more state that nothing reads, and this row of `transition` for it."""
+    old, n, one_more = estimate.dynamics, estimate.dynamics.order, ((0, 1), (0, 0))
+    grown = estimate.changed(
+        transition=np.vstack([np.insert(old.transition, n, 0, axis=1), row]),
+        output=np.insert(old.output, n, 0, axis=1),
+        splits=np.insert(old.splits, n, 0, axis=1),
+        bends=np.pad(old.bends, one_more),
+        gain=np.pad(old.gain, one_more),
+    )
+    return grown._replace(
+        drift=np.pad(estimate.drift, one_more), starts=np.insert(estimate.starts, n, 0, axis=1)
+    )
 
 
 def _side_by_side(estimates: list[Estimate]) -> Estimate:
