@@ -25,12 +25,14 @@ PRACTICE, BASELINE, OWN, LATEST = ROLES = "practice", "baseline", "own", "latest
 class _Tuning(NamedTuple):
     round_steps: int = 1000  # A round is an episode, or this much of one.
     warm_up: int = 2000  # Steps before the first trial.
+    first_references: int = 3  # Rounds of the baseline alone, before any other.
     rounds_kept: int = 50
     least_rounds: int = 5  # On each side of a comparison.
-    confidence: float = 2.5  # In standard errors. It is high because the test is repeated.
+    confidence: float = 2.0  # In standard errors. A false verdict is undone by handing back.
     unaided_rounds: int = 3  # The latest trials, which must not have needed the baseline.
     margin: float = 0.1  # Beyond the range of good rounds, as a share of it.
-    longest_wait: int = 8  # Trials that are skipped after a run of failures.
+    longest_wait: int = 3  # Rounds of practice after a run of failed trials.
+    noise: float = 2.0  # On a real action in practice: its deviation, over the range times `exploration`.
     outdating: float = 2.0  # The growth in experience that outweighs old evidence.
 
 
@@ -61,10 +63,11 @@ class Round:
 class Record:
     """What the rounds so far have shown, besides their scores."""
 
-    lowest: float = 0.0  # The baseline's running score has never been below this.
+    lowest: float = 0.0  # The baseline's running score has never been below this,
+    worst: float = 0.0  # nor its final score below this, in practice or alone.
     unaided: int = 0  # Trials in a row.
     failures: int = 0  # Trials in a row that did worse than the baseline ever has.
-    wait: int = 0  # Trials still to be skipped.
+    wait: int = 0  # Rounds of practice before the next trial.
 
 
 def clearly_better(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
@@ -165,14 +168,14 @@ class Supervisor:
 
     def keep(self, best: Best | None) -> None:
         """Put a policy of the agent's own in charge or, with None, the latest."""
-        if best is None or self.best is None or best.policy is not self.best.policy:
-            self.scores[OWN] = self.scores[LATEST] if best is None and self.best else []
-            self.scores[LATEST] = []
+        if (best.policy if best else self.core.latest) is not self.policy:
+            self.scores[OWN], self.scores[LATEST] = [] if best else self.scores[LATEST], []
         self.best, self.follows_baseline = best, False
 
     def hand_back(self) -> None:
         """Put the baseline in charge."""
-        self.best, self.follows_baseline, self.scores[OWN], self.scores[LATEST] = None, True, [], []
+        self.keep(None)
+        self.follows_baseline, self.record.unaided = True, 0
 
     def review_age(self) -> None:
         """Give up the best policy once much has been learned since, unless rounds show it to be better."""
@@ -186,41 +189,41 @@ class Supervisor:
         if turn.role != PRACTICE:
             self.challenger_evidence = None
             scores[turn.role] = [*scores[turn.role], turn.score][-TUNING.rounds_kept :]
-        if turn.role == BASELINE:
+        if turn.role == BASELINE or (turn.role == PRACTICE and self.follows_baseline):
             record.lowest = min(record.lowest, turn.lowest)
+            record.worst = min(record.worst, turn.score) if reference else turn.score
         if turn.role == BASELINE or (reference and turn.score >= np.mean(reference)):
             self.envelope = np.array(
                 [np.minimum(self.envelope[0], seen[0]), np.maximum(self.envelope[1], seen[1])]
             )
         if turn.role == OWN and reference:
             record.unaided = 0 if turn.aided else record.unaided + 1
-            record.failures = record.failures + 1 if turn.score < min(reference) else 0
+            record.failures = record.failures + 1 if turn.score < record.worst else 0
             record.wait = min(record.failures, TUNING.longest_wait)
         own = scores[OWN]
+        trails = _no_worse(scores[BASELINE], own[-TUNING.least_rounds :], tie=False)
         if self.follows_baseline:
             proven = record.unaided >= TUNING.unaided_rounds and clearly_better(own, scores[BASELINE])
-            self.follows_baseline = not proven
-        elif (
-            self.guards and turn.role == OWN and _no_worse(reference, own[-TUNING.least_rounds :], tie=False)
-        ):
+            self.follows_baseline = trails or not proven
+        elif self.guards and trails:
             self.hand_back()
         elif self.best and clearly_better(scores[LATEST], own):
             self.keep(None)
 
     def _next_role(self) -> str:
-        roles = [PRACTICE, PRACTICE, OWN]
+        references, roles = len(self.scores[BASELINE]), [PRACTICE, PRACTICE, OWN]
         if self.follows_baseline:
-            ready = self.core.steps >= TUNING.warm_up and len(self.scores[BASELINE]) > 1
-            roles = [PRACTICE, BASELINE, OWN, OWN] if ready else [PRACTICE, BASELINE, BASELINE]
-        elif self.guards and len(self.scores[BASELINE]) < TUNING.least_rounds:
+            if references < TUNING.first_references:
+                return BASELINE
+            if self.record.wait or self.core.steps < TUNING.warm_up:
+                self.record.wait = max(0, self.record.wait - 1)
+                return PRACTICE
+            roles = [PRACTICE, OWN] if self.record.failures else [PRACTICE, BASELINE, BASELINE, OWN, OWN]
+        elif self.guards and references < TUNING.least_rounds:
             roles.append(BASELINE)
         if self.best and not self.races:
             roles.append(LATEST)
-        role = roles[self.rng.integers(len(roles))]
-        if role == OWN and self.follows_baseline and self.record.wait:
-            self.record.wait -= 1
-            return PRACTICE
-        return role
+        return roles[self.rng.integers(len(roles))]
 
     def _perturb(self, advice: np.ndarray, mask: np.ndarray, action: np.ndarray) -> bool:
         """Gaussian noise on a real action. Among levels, now and then the next one or, without order, any."""
@@ -228,7 +231,7 @@ class Supervisor:
         action[:] = advice
         if not isinstance(actions, Levels):
             action[:] = actions.nearest(
-                rng.normal(advice, self.exploration * (actions.high - actions.low) / 2)
+                rng.normal(advice, TUNING.noise * self.exploration * (actions.high - actions.low))
             )
         elif rng.random() < self.exploration:
             for head, level in enumerate(actions.choices(advice)):

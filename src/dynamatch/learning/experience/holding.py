@@ -93,9 +93,11 @@ def _set_time_constant(buffer: Buffer, time_constant: float) -> float:
 def _horizon(buffer: Buffer, shortest: float) -> float:
     """The time constant in decisions. A short one learns faster, and a short episode needs no more."""
     status = buffer.status[0]
+    graded = status["variety"] > TUNING.graded and not status["terminates"]
+    if graded and status["imitation"] > 0.0:  # Near a baseline, a mistake is soon put right.
+        return TUNING.shortest_horizon
     if status["cutoff"] == 0 or status["tabular"]:
         return TUNING.horizon
-    graded = status["variety"] > TUNING.graded and not status["terminates"]
     share = TUNING.graded_episode_share if graded else TUNING.episode_share
     return min(TUNING.horizon, max(shortest, share * status["cutoff"] / status["hold"]))
 
