@@ -171,7 +171,16 @@ def _get_member(context: Any, builder: Any, kind: _Pointer, pointer: Any, name: 
     place = cgutils.gep_inbounds(builder, pointer, 0, index)
     if isinstance(kind.target.types[index], types.BaseNamedTuple):
         return place
-    return _borrowed(context, builder, kind.target.types[index], builder.load(place))
+    value = builder.load(place)
+    value.set_metadata("tbaa", _constant(builder.module))
+    return _borrowed(context, builder, kind.target.types[index], value)
+
+
+def _constant(module: Any) -> Any:
+    """LLVM's tag for memory that never changes, which it then need not load again after each write."""
+    zero, one = cgutils.intp_t(0), cgutils.intp_t(1)
+    kind = module.add_metadata(["pinned", module.add_metadata(["dynamatch"]), zero])
+    return module.add_metadata([kind, kind, zero, one])
 
 
 def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:

@@ -84,7 +84,7 @@ class CompiledDriver(SingleDriver):
     def play(
         self, controller: Controller, seed: int, steps: int, time_constant: float, watch: Watch | None = None
     ) -> list[Episode]:
-        if not isinstance(controller, Policy) or not self._reads_alike(controller) or watch:
+        if watch or not isinstance(controller, Policy) or not self._reads_alike(controller):
             return super().play(controller, seed, steps, time_constant, watch)
         self._begin(controller, seed)
         world, length, ended = self._world, 0, False
