@@ -1,6 +1,6 @@
 """With NUMBA_DISABLE_JIT=1, every feature runs without a warning, and gives what its machine code does.
 
-Run as a program, this prints their results. The runs are short, so that rounding cannot part the two.
+Run as a program, this prints the results of those named. Runs are short, so rounding cannot part the two.
 """
 
 import json
@@ -8,7 +8,9 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -16,6 +18,7 @@ import pytest
 from gymnasium import spaces
 
 import dynamatch as dm
+from dynamatch.control.recipe import RECIPE
 
 POINT = np.array([0.3, -0.2])
 
@@ -43,6 +46,21 @@ def trees():
 def table():
     agent = dm.learn("FrozenLake-v1", steps=300)
     return [agent.value(0), agent.act(4), agent.cells]
+
+
+def continuous():
+    """Plain Python is slow at training networks, so this stops soon after they first move the action."""
+    env, moved = slider(), 0
+    agent = dm.Agent(env.observation_space, env.action_space, seed=0)
+    observation, _ = env.reset(seed=0)
+    while moved < 2:
+        action = agent.explore(observation)
+        following, reward, _, truncated, _ = env.step(action)
+        agent.observe(observation, action, reward, following, False, truncated)
+        observation = env.reset()[0] if truncated else following
+        moved += agent.act(POINT)[0] != 0.0
+        assert agent.steps < 2000
+    return [agent.steps, *agent.act(POINT), agent.value(POINT)]
 
 
 def grid():
@@ -91,24 +109,48 @@ def lookahead_paper():
     return list(run(Setup(), seed=0).errors[:5])
 
 
-def identifying():
+def predictive_control():
     rng = np.random.default_rng(0)
     inputs, outputs = np.repeat(rng.uniform(-1, 1, 15), 8), np.zeros(120)
     for sample in range(119):
         outputs[sample + 1] = 0.8 * outputs[sample] + 0.4 * inputs[sample]
     model = dm.identify(dm.Log(inputs, outputs + rng.normal(0.0, 0.01, 120), period=1.0))
-    return list(model.simulate(np.ones(20))[-1])
+    hasty = {
+        "trials": 1,
+        "least_hold": 8,
+        "rises_held": 1.0,
+        "long_hold": 0,
+        "rises_held_long": 1.0,
+        "knots": 3,
+    }
+    with mock.patch.dict(vars(RECIPE), hasty), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # So short a rehearsal may find no robust tuning.
+        mpc = dm.MPC(model, input_limits=[(-1, 1)], lookahead=6)
+    mpc.reset([0.0], [0.0])
+    return [*model.simulate(np.ones(20))[-1], *mpc.step([0.0], [0.3]), *mpc.step([0.1], [0.3])]
 
 
-FEATURES = [trees, table, grid, small_tree, matching, tracking, camera_env, lookahead_paper, identifying]
+FEATURES = [
+    trees,
+    table,
+    continuous,
+    grid,
+    small_tree,
+    matching,
+    tracking,
+    camera_env,
+    lookahead_paper,
+    predictive_control,
+]
 
 
 @pytest.fixture(scope="module")
-def plain():
-    """They are worked out in another process, while this one compiles."""
-    command, settings = [sys.executable, "-W", "error::RuntimeWarning", __file__], {"NUMBA_DISABLE_JIT": "1"}
+def plain(request):
+    """Another process works out those that were selected, while this one compiles."""
+    names = [item.callspec.id for item in request.session.items if item.module is request.module]
+    command = [sys.executable, "-W", "error::RuntimeWarning", __file__, *names]
     with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(subprocess.check_output, command, env=os.environ | settings)
+        yield pool.submit(subprocess.check_output, command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -118,4 +160,4 @@ def test_plain_python_gives_the_same(feature, plain):
 
 
 if __name__ == "__main__":
-    print(json.dumps({feature.__name__: list(map(float, feature())) for feature in FEATURES}))
+    print(json.dumps({name: list(map(float, globals()[name]())) for name in sys.argv[1:]}))

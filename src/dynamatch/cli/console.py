@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from dynamatch.cli.first_run import on_compiling
 from dynamatch.errors import InputError
 from dynamatch.storage import is_device
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-_NO_CACHE = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write to."
 _RESULTS = "dynamatch.results"  # The key of the real standard output, while JSON has it to itself.
 
 
@@ -79,17 +77,6 @@ def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":
 
     interval = 0.1 if sys.stderr.isatty() else 5.0
     return tqdm(total=total, unit=f" {unit}", unit_scale=not total or total > 9999, mininterval=interval)
-
-
-def announce_compiling() -> None:
-    """Until the command ends, say so once if Numba has to compile the library, as it does on a first run."""
-    from tqdm import tqdm
-
-    def announce(will_be_kept: bool) -> None:
-        outlook = "Later runs start at once." if will_be_kept else _NO_CACHE
-        tqdm.write(f"Compiling for this machine. {outlook}", file=sys.stderr)
-
-    click.get_current_context().with_resource(on_compiling(announce))
 
 
 def _finite(value: Any) -> Any:

@@ -3,12 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-
-
-def on_compiling(react: Callable[[bool], None]) -> AbstractContextManager[None]:
-    """The library now says itself that it is compiling."""
-    return nullcontext()
+from contextlib import contextmanager
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from dynamatch.cli.console import OutputFile, announce_compiling, json_option, print_result
+from dynamatch.cli.console import OutputFile, json_option, print_result
 from dynamatch.cli.first_run import compiling_meanwhile
 from dynamatch.errors import InputError
 
@@ -48,7 +48,6 @@ def command(file: Path | None, demo: bool, report: Path | None, as_json: bool, *
     travel = given["travel"] and (given["travel"][:2], given["travel"][2:])
     camera = Camera(given["view"], given["speed"], given["latency"] or 0.0, given["acceleration"], travel)
     click.echo(track.description, err=as_json)
-    announce_compiling()
     options = {name: given[name] for name in ("seed", "lookahead", "dead_band")}
     scene = stage(track.times, track.positions)
     with compiling_meanwhile(compile_matcher_and_peers):
