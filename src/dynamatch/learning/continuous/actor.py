@@ -55,7 +55,7 @@ def _add_pull(state: State, critic: Critic, other: Critic) -> None:
     pulls, layers, pessimism = (
         state.actor.pulls,
         critic.network.average,
-        state.tuning[0]["apess"] * state.tuning[0]["pessimism"],
+        state.tuning[0]["pessimism"],
     )
     gap = load(critic.run.outputs, 0) - load(other.run.outputs, 0)
     store(critic.run.slopes, 0, 0.5 + pessimism - rows.where_positive(gap, 2.0 * pessimism))
@@ -63,11 +63,11 @@ def _add_pull(state: State, critic: Critic, other: Critic) -> None:
     rows.add_product(pulls, layers.first[len(layers.first) - len(pulls) :], critic.run.first.sums)
 
 
-@inlined
+@routine
 def _set_slopes(state: State, actuator: int) -> float:
     """One actuator's slopes of the loss, at both ends of each transition. Return its entropy.
 
-    The loss is -Q - temperature (entropy - smoothness change^2 / 2) + imitation (action - baseline's)^2 / 2,
+    The loss is -Q - temperature (entropy - smoothness Huber(change)) + imitation (action - baseline's)^2 / 2,
     where the change is that of the greedy action over the transition (CAPS: Mysore et al. 2021).
     """
     actor, batch, tuning = state.actor, state.mixed, state.tuning[0]
@@ -78,7 +78,8 @@ def _set_slopes(state: State, actuator: int) -> float:
     by_sum = 2.0 * temperature * action - load(actor.pulls, actuator) * room
     by_spread = by_sum * load(actor.noise, actuator) - temperature / spread
     before, after = tanh(load(actor.earlier.outputs, actuator)), tanh(load(actor.run.outputs, actuator))
-    change = (after - before) * load(batch.moved, 0) * (temperature * tuning["smoothness"])
+    change = clip(after - before, tuning["small_change"]) * load(batch.moved, 0)
+    change = change * (temperature * tuning["smoothness"])
     imitation = tuning["imitation"] * state.buffer.status[0]["imitation"] / BATCH
     straying = (before - load(batch.starts, row)) * load(batch.demonstrated, 0) * imitation
     store(actor.run.slopes, actuator, (by_sum + change * (1.0 - after * after)) * ongoing)
@@ -112,11 +113,9 @@ def add_actor_gradient(state: State) -> float:
 def train_actor(state: State, rate: float) -> None:
     """One step of the policy, and of the temperature that holds its entropy."""
     progress, tuning = state.progress[0], state.tuning[0]
-    shortfall = (
-        tuning["entropy"]
-        + tuning["early"] / (1.0 + state.buffer.status[0]["entries"] / tuning["early_fade"])
-        - add_actor_gradient(state)
-    )
+    experience = progress["admitted"] / len(state.actor.noise)
+    surplus = tuning["early_entropy"] / (1.0 + experience / tuning["entropy_fade"])
+    shortfall = tuning["entropy"] + surplus - add_actor_gradient(state)
     descend(state.actor.network, rate * tuning["actor_rate"], rate * tuning["actor_averaging"], tuning)
     temperature = progress["temperature"] * math.exp(tuning["temperature_rate"] * shortfall)
     progress["temperature"] = min(TEMPERATURES[1], max(TEMPERATURES[0], temperature))

@@ -1,4 +1,4 @@
-"""A network in training: AdamW (Loshchilov and Hutter 2019) and a Polyak average, in one pass over it."""
+"""A network in training: Adam (Kingma and Ba 2015) and a Polyak average, in one pass over it."""
 
 import math
 from typing import Any, NamedTuple
@@ -38,14 +38,13 @@ def descend(network: Network, rate: float, averaging: float, tuning: Any) -> Non
     network.steps[0] += 1
     steps, momentum, square_momentum = float(network.steps[0]), tuning["momentum"], tuning["square_momentum"]
     unbiased = rate * math.sqrt(1.0 - square_momentum**steps) / (1.0 - momentum**steps)
-    kept = 1.0 - rate * tuning["weight_decay"]
     weights, averages, gradients = network.weights.flat, network.average.flat, network.gradient.flat
     means, squares = network.mean.flat, network.square.flat
     for row in range(len(weights)):
         gradient = load(gradients, row) + _NUDGE
         mean = momentum * load(means, row) + (1.0 - momentum) * gradient
         square = square_momentum * load(squares, row) + (1.0 - square_momentum) * gradient * gradient
-        weight = kept * load(weights, row) - unbiased * mean / (rows.sqrt(square) + _EPSILON)
+        weight = load(weights, row) - unbiased * mean / (rows.sqrt(square) + _EPSILON)
         store(gradients, row, 0.0)
         store(means, row, mean)
         store(squares, row, square)

@@ -8,7 +8,7 @@ from dynamatch.learning.continuous.scaling import REACH, signed_share, standardi
 from dynamatch.learning.continuous.state import State, Transitions
 from dynamatch.learning.experience.buffer import oldest, slot_of
 from dynamatch.learning.experience.outliers import reward_of
-from dynamatch.randomness import uniform
+from dynamatch.randomness import below
 
 
 @routine
@@ -20,9 +20,8 @@ def clip(row: Row, limit: float) -> Row:
 @routine
 def draw_entry(state: State) -> int:
     """The number of any entry that is not held out."""
-    draw, admitted = uniform(state.random), state.progress[0]["admitted"]
-    age = draw * (1.0 - state.tuning[0]["recency"] * (1.0 - draw))
-    return admitted - 1 - int(age * (admitted - oldest(state.buffer)))
+    first = oldest(state.buffer)
+    return first + below(state.random, state.progress[0]["admitted"] - first)
 
 
 @routine

@@ -58,6 +58,7 @@ class ContinuousCore(ReplayCore):
 
     @property
     def lookahead(self) -> int:
+        """How many decisions ahead it now trusts its model."""
         return self.state.progress["lookahead"].item()
 
     def freeze(self) -> Policy:

@@ -6,10 +6,11 @@ They work in deviations of the targets, and are rescaled as those drift (Pop-Art
 from dynamatch.jit import inlined, routine, rows
 from dynamatch.jit.rows import Row, load, store
 from dynamatch.learning.continuous.adam import descend
-from dynamatch.learning.continuous.batches import clip
 from dynamatch.learning.continuous.network import Layers, add_gradient, backward, forward
 from dynamatch.learning.continuous.scaling import set_moments
 from dynamatch.learning.continuous.state import BATCH, REWARD, Critic, State, Transitions
+
+_FINEST = 1e-9  # The least deviation of the values, over their mean.
 
 
 @routine
@@ -42,7 +43,7 @@ def _train(state: State, critic: Critic, shift: float, shrink: float, rate: floa
     _rescale(network.average, shift, shrink)
     forward(network.weights, batch.starts, run, True)
     errors = load(run.outputs, 0) - (load(state.targets, 0) - shift) * shrink
-    store(run.slopes, 0, clip(errors, tuning["huber"]) * load(batch.moved, 0) * (1.0 / BATCH))
+    store(run.slopes, 0, errors * load(batch.moved, 0) * (1.0 / BATCH))
     backward(network.weights, run, True)
     add_gradient(network.gradient, batch.starts, run)
     descend(network, rate * tuning["critic_rate"], rate * tuning["critic_averaging"], tuning)
@@ -57,7 +58,7 @@ def train_critics(state: State, rate: float) -> None:
     shift = share * rows.total(targets)
     variance = 1.0 + share * rows.total(targets * targets - moved) - shift * shift
     # Values that all agree must not shrink the scale until the next reward overflows it.
-    least = state.scales.outcomes[REWARD]["deviation"]
+    least = max(state.scales.outcomes[REWARD]["deviation"], _FINEST * abs(value["mean"]))
     set_moments(value, value["mean"] + shift * old, max(variance * old * old, least * least))
     _train(state, state.first, shift, old * value["gain"], rate)
     _train(state, state.second, shift, old * value["gain"], rate)

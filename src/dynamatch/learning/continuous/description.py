@@ -34,7 +34,7 @@ def describe(policy: Policy, points: np.ndarray, subject: str | None, summary: S
         summary,
         tables,
         {"width": WIDTH, "reach": REACH},
-        code_bytes=1200,  # Half of it is tanh.
+        code_bytes=700,
         stack_bytes=actor.first.itemsize * (len(moments) + 2 * WIDTH),
         interface=interface_of(policy, points),
     )

@@ -100,12 +100,6 @@ def lookahead(model_error: float, allowed_error: float, longest: int) -> int:
     return longest if longest * model_error < allowed_error else int(allowed_error / max(model_error, 1e-300))
 
 
-@routine
-def _reward_error(batch: Transitions, rewards: Row) -> float:
-    errors = (load(batch.rewards, 0) - rewards) * load(batch.moved, 0)
-    return rows.total(rows.maximum(errors, 0.0 - errors))
-
-
 @inlined
 def assess(state: State) -> None:
     """Measure the model and the critics on the oldest batch that is held out, and set the look-ahead."""
@@ -115,7 +109,7 @@ def assess(state: State) -> None:
     clip_points(batch)
     draw_actions(state, batch, 0.0)
     find_targets(state, batch)
-    targets, rewards, moved = load(state.targets, 0), load(batch.rewards, 0), load(batch.moved, 0)
+    targets, moved = load(state.targets, 0), load(batch.moved, 0)
     forward(critic.network.average, batch.starts, critic.run, True)
     missed = (load(critic.run.outputs, 0) - targets) * moved
     imagine(state, batch)
@@ -128,9 +122,25 @@ def assess(state: State) -> None:
     progress["model_error"] += share * (rows.total(misled * misled) / BATCH - progress["model_error"])
     allowed = tuning["trust"] * progress["critic_error"]
     progress["lookahead"] = lookahead(progress["model_error"], allowed, tuning["longest_rollout"])
-    sighted = _reward_error(batch, rewards)
+
+
+@routine
+def _reward_error(state: State, batch: Transitions, rewards: Row) -> float:
+    imagine(state, batch)
+    errors = (load(batch.rewards, 0) - rewards) * load(batch.moved, 0)
+    return rows.total(rows.maximum(errors, 0.0 - errors))
+
+
+@inlined
+def assess_rewards(state: State) -> None:
+    """Find how little the sensors help to predict rewards, by holding each at its mean (feature ablation)."""
+    batch = state.real
+    for column in range(BATCH):
+        place(state, batch, column, draw_entry(state), 1)
+    clip_points(batch)
+    rewards = load(batch.rewards, 0)
+    sighted = _reward_error(state, batch, rewards)
     for sensor in range(len(state.scales.sensors)):
         store(batch.starts, 1 + sensor, 0.0)
-    imagine(state, batch)
-    blind = _reward_error(batch, rewards)
-    progress["blindness"] = (sighted / blind) ** 2 if blind > sighted else 1.0
+    blind = _reward_error(state, batch, rewards)
+    state.progress[0]["blindness"] = sighted / blind if blind > sighted else 1.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynamatch.jit import routine
 from dynamatch.learning.continuous.state import CHANGES, DISCOUNT, REWARD, TERMINAL, Scales, State
-from dynamatch.learning.experience.buffer import oldest, slot_of
+from dynamatch.learning.experience.buffer import CAPACITY, oldest, slot_of
 from dynamatch.learning.experience.outliers import reward_of
 
 REACH = 10.0  # A point is clipped at this many deviations from the mean.
@@ -60,7 +60,7 @@ def measure(state: State, number: int) -> None:
         return
     if entry["clipped"] or buffer.entries[start]["clipped"]:
         return
-    progress["measured"] = min(progress["measured"] + 1.0, state.tuning[0]["window"])
+    progress["measured"] = min(progress["measured"] + 1.0, CAPACITY)
     share = 1.0 / progress["measured"]
     include(scales.outcomes[REWARD], reward_of(buffer.status[0], entry), share)
     include(scales.outcomes[DISCOUNT], entry["discount"], share)

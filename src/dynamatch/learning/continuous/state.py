@@ -26,7 +26,7 @@ PROGRESS = np.dtype(
         ("pending", "f8"),  # Updates that are due.
         ("effort", "f8"),
         ("temperature", "f8"),
-        ("blindness", "f8"),  # The squared error of predicted rewards, over that without the sensors.
+        ("blindness", "f8"),  # The error of predicted rewards, over that without the sensors.
         ("model_error", "f8"),  # Mean squares on held-out transitions, in deviations of the values.
         ("critic_error", "f8"),
         ("lookahead", "i8"),  # The transitions in a rollout.

@@ -7,8 +7,8 @@ from dynamatch.jit import inlined, routine
 from dynamatch.jit.rows import WIDTH
 from dynamatch.learning.continuous.actor import draw_actions, train_actor
 from dynamatch.learning.continuous.critics import find_targets, train_critics
-from dynamatch.learning.continuous.model import assess, roll_on, train_model
-from dynamatch.learning.continuous.scaling import guess_value, measure
+from dynamatch.learning.continuous.model import assess, assess_rewards, roll_on, train_model
+from dynamatch.learning.continuous.scaling import guess_value, measure, set_moments
 from dynamatch.learning.continuous.state import BATCH, State
 from dynamatch.learning.drivers.loops import Batch
 from dynamatch.learning.experience.holding import probe
@@ -38,7 +38,7 @@ def _update_networks(state: State) -> None:
     progress, tuning = state.progress[0], state.tuning[0]
     rate = max(tuning["least_rate"], faded(progress["updates"], tuning["rate_fade"]))
     roll_on(state)
-    draw_actions(state, state.mixed, tuning["noisy"])
+    draw_actions(state, state.mixed, 1.0)
     find_targets(state, state.mixed)
     if progress["updates"] % tuning["actor_period"] == 0:
         train_actor(state, rate)
@@ -54,6 +54,7 @@ def _admit(state: State) -> None:
     progress = state.progress[0]
     if progress["updates"] > 0:
         assess(state)
+        assess_rewards(state)
     for number in range(progress["admitted"], progress["admitted"] + BATCH):
         measure(state, number)
     progress["admitted"] += BATCH
@@ -67,13 +68,15 @@ def update(state: State, batch: Batch, stream: int) -> None:
     buffer, progress = state.buffer, state.progress[0]
     if not record(buffer, batch, stream):
         return
-    probe(buffer, state.tuning[0]["shortest_horizon"])
+    value, stretch = state.scales.value[0], probe(buffer, state.tuning[0]["shortest_horizon"])
+    if stretch != 1.0:
+        set_moments(value, stretch * value["mean"], (stretch * value["deviation"]) ** 2)
     status = buffer.status[0]
     if status["probes"] == _PROBES:  # The first probe finds any outliers among the first readings.
         return
     if status["entries"] >= progress["admitted"] + BATCH:
         _admit(state)
-    elif state.scales.value[0]["gain"] > 0.0:  # Until outcomes differ, there is nothing to learn.
+    elif value["gain"] > 0.0:  # Until outcomes differ, there is nothing to learn.
         matrices = len(state.actor.network.weights.flat) + len(state.model.network.weights.flat)
         weights = WIDTH * (matrices + 2 * len(state.first.network.weights.flat))
         progress["pending"] += updates_a_transition(
