@@ -1,4 +1,4 @@
-"""Ten minutes in an own loop on a servo with delay, from its PID. It needs ../shared/rigs/delayed_servo.py."""
+"""Ten minutes in an own loop on a servo with delay, from its PID. It needs ../shared/rigs."""
 
 import argparse
 import sys
@@ -44,8 +44,8 @@ def main(arguments=None):
         agent, _, hits = commission(Rig(), PID(), seed=seed, history=options.history)
         result = dm.evaluate(agent, Rig(), 20)
         print(
-            f"seed {seed}: {'the PID' if agent.follows_baseline else 'the agent'} is in charge, {hits} end stops, "
-            f"cost {result.mean / cost:.2f}, settled error {settled_error(agent, Rig()) / error:.2f}, "
+            f"seed {seed}: {'the PID' if agent.follows_baseline else 'the agent'} is in charge, "
+            f"{hits} end stops, cost {result.mean / cost:.2f}, settled error {settled_error(agent, Rig()) / error:.2f}, "
             f"chatter {result.chatter:.1%}",
             flush=True,
         )

@@ -97,7 +97,7 @@ def test_a_file_that_claims_too_much_is_refused_before_it_is_unpacked(tmp_path, 
 
 
 def test_damaged_bytes_never_give_a_different_agent(tmp_path):
-    agent, rng = dm.learn(Homing(), steps=600), np.random.default_rng(0)
+    agent, rng = dm.learn(Homing(), steps=600, levels=3), np.random.default_rng(0)
     agent.save(tmp_path / "agent")
     whole, refused = (tmp_path / "agent").read_bytes(), 0
     for attempt in range(200):

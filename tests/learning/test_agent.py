@@ -67,7 +67,7 @@ def test_a_slippery_lake_is_crossed_nearly_as_often_as_is_possible():
 )
 def test_scales_and_useless_sensors_do_not_matter(options):
     env = Homing(**options)
-    agent = dm.learn(env, steps=4000 * env.rate)
+    agent = dm.learn(env, steps=4000 * env.rate, levels=3)
     assert dm.evaluate(agent, env, episodes=30).mean / env.pay > GOOD_HOMING
     assert agent.hold >= env.rate / 3
 
@@ -85,7 +85,7 @@ def test_a_sensor_that_looks_like_noise_is_used_if_it_matters():
 
 def test_each_dimension_of_a_box_action_is_learned():
     env = Homing(dimensions=3)
-    agent = dm.learn(env, steps=12_000)
+    agent = dm.learn(env, steps=12_000, levels=3)
     assert agent.act(np.zeros(3)) in env.action_space
     assert dm.evaluate(agent, env, episodes=30).mean > 3 * GOOD_HOMING
 
@@ -109,12 +109,12 @@ def test_dict_observations_and_multi_discrete_actions():
 
 
 def test_the_same_seed_gives_the_same_result_and_another_does_not():
-    values = [dm.learn(Homing(), steps=1500, seed=seed).value([0.3]) for seed in (1, 1, 2)]
+    values = [dm.learn(Homing(), steps=1500, seed=seed, levels=3).value([0.3]) for seed in (1, 1, 2)]
     assert values[0] == values[1] != values[2]
 
 
 def test_acting_changes_nothing():
-    quiet, asked = (dm.learn(Homing(), steps=1000) for _ in range(2))
+    quiet, asked = (dm.learn(Homing(), steps=1000, levels=3) for _ in range(2))
     for position in np.linspace(-1, 1, 20):
         asked.act([position])
     assert np.array_equal(run_loop(quiet, Homing(), 500), run_loop(asked, Homing(), 500))
@@ -122,7 +122,7 @@ def test_acting_changes_nothing():
 
 def test_own_loop_learns_and_exploration_fades_with_no_episodes():
     env = Homing(limit=10**9)
-    agent, strays = dm.Agent(env.observation_space, env.action_space), []
+    agent, strays = dm.Agent(env.observation_space, env.action_space, levels=3), []
     observation, _ = env.reset(seed=0)
     for _ in range(30_000):
         action = agent.explore(observation)
@@ -136,7 +136,7 @@ def test_own_loop_learns_and_exploration_fades_with_no_episodes():
 
 def test_it_learns_from_a_log_of_actions_that_it_did_not_choose():
     env, rng = Homing(), np.random.default_rng(0)
-    agent = dm.Agent(env.observation_space, env.action_space)
+    agent = dm.Agent(env.observation_space, env.action_space, levels=3)
     for position in rng.uniform(-1.2, 1.2, 6000):
         action = rng.uniform(-1, 1, 1)
         agent.observe([position], action, -abs(position + 0.1 * action[0]), position + 0.1 * action)
@@ -163,13 +163,15 @@ def test_a_box_baseline_drives_with_its_own_actions():
 
 def test_copying_a_baseline_keeps_values_true():
     env = Homing()
-    agent = dm.Agent(env.observation_space, env.action_space, baseline=lambda x: np.clip(-10 * x, -1, 1))
+    agent = dm.Agent(
+        env.observation_space, env.action_space, baseline=lambda x: np.clip(-10 * x, -1, 1), levels=7
+    )
     run_loop(agent, env, 3000)
     assert agent.value([0.0]) - agent.value([0.8]) == pytest.approx(2.8, abs=1.5)  # 0.7 + 0.6 + ... + 0.1
 
 
 def test_a_poor_baseline_is_improved_on():
-    agent = dm.learn(Homing(), steps=20_000, baseline=lambda observation: [0.0])
+    agent = dm.learn(Homing(), steps=20_000, baseline=lambda observation: [0.0], levels=3)
     assert dm.evaluate(agent, Homing(), episodes=30).mean > GOOD_HOMING
 
 
@@ -179,7 +181,7 @@ def test_hardware_options_bind_exploration():
     actions = np.ravel(run_loop(agent, env, 400))
     assert set(actions) == {-0.25, 0.5}
     assert np.mean(actions[1:] != actions[:-1]) > 0.4  # A fresh draw at each step; bursts give under 0.3.
-    timid = dm.Agent(env.observation_space, env.action_space, exploration=0, max_hold=1)
+    timid = dm.Agent(env.observation_space, env.action_space, exploration=0, max_hold=1, levels=3)
     run_loop(timid, env, 1000)
     assert all(timid.explore([x]) == timid.act([x]) for x in np.linspace(-1, 1, 50))
 

@@ -10,6 +10,7 @@ from dynamatch import storage
 from tests.learning.tasks import Corridor, Homing, reloaded, run_loop
 
 ENVS = {"sensors": lambda: Homing(dimensions=2, rate=3), "table": lambda: wrappers.TimeLimit(Corridor(), 20)}
+OPTIONS = {"sensors": {"levels": 3}, "table": {}}
 
 
 def contents(agent, folder):
@@ -20,7 +21,7 @@ def contents(agent, folder):
 
 @pytest.mark.parametrize("kind", ENVS)
 def test_a_loaded_agent_learns_on_exactly_as_the_original(kind, tmp_path):
-    agent = dm.learn(ENVS[kind](), steps=3000)
+    agent = dm.learn(ENVS[kind](), steps=3000, **OPTIONS[kind])
     copy = reloaded(agent, tmp_path)
     assert repr(copy) == repr(agent)
     for each in agent, copy:
@@ -30,7 +31,7 @@ def test_a_loaded_agent_learns_on_exactly_as_the_original(kind, tmp_path):
 
 def test_an_own_loop_can_be_saved_at_any_step(tmp_path):
     env = ENVS["sensors"]()
-    agent, copy = (dm.Agent(env.observation_space, env.action_space) for _ in range(2))
+    agent, copy = (dm.Agent(env.observation_space, env.action_space, levels=3) for _ in range(2))
     observation, _ = env.reset(seed=0)
     for step in range(2500):
         action = agent.explore(observation)
@@ -45,7 +46,7 @@ def test_an_own_loop_can_be_saved_at_any_step(tmp_path):
 
 
 def test_episodes_of_one_step_can_be_saved(tmp_path):
-    agent = dm.learn(Homing(limit=1), steps=1000)
+    agent = dm.learn(Homing(limit=1), steps=1000, levels=3)
     assert repr(reloaded(agent, tmp_path)) == repr(agent)
 
 
@@ -64,7 +65,7 @@ def test_a_file_that_names_a_module_imports_nothing(tmp_path):
 def test_a_tampered_file_is_refused_or_is_safe_to_use(kind, tmp_path):
     """Bounds are checked in tests, so a stray index in a kernel raises IndexError."""
     rng, refused = np.random.default_rng(0), 0
-    agent = dm.learn(ENVS[kind](), steps=1500)
+    agent = dm.learn(ENVS[kind](), steps=1500, **OPTIONS[kind])
     for _ in range(150):
         agent.learn(ENVS[kind](), steps=7).save(tmp_path / "agent")
         saved = storage.read(tmp_path / "agent")

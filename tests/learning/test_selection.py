@@ -26,7 +26,7 @@ def test_many_episodes_speak_for_themselves():
 
 
 def test_two_standard_errors_cover_the_truth_when_episodes_are_few(tmp_path):
-    agents = [dm.learn(Homing(limit=150), steps=1500, seed=seed) for seed in range(10)]
+    agents = [dm.learn(Homing(limit=150), steps=1500, seed=seed, levels=3) for seed in range(10)]
     assert max(agent.evidence.episodes for agent in agents) <= 2
     errors = [agent.evidence.mean - dm.evaluate(agent, Homing(limit=150), 20).mean for agent in agents]
     assert (

@@ -12,12 +12,12 @@ from tests.learning.tasks import Corridor, Homing
 @given(st.integers(1, 1500), st.sampled_from([None, -6.0, 0.0]))
 def test_every_step_counts_against_the_budget(steps, target):
     env = Homing()
-    agent = dm.learn(env, steps=steps, target=target)
+    agent = dm.learn(env, steps=steps, target=target, levels=3)
     assert agent.run.steps == env.taken <= steps
 
 
 def test_a_verified_target_stops_early_and_holds_on_new_episodes():
-    agent = dm.learn(Homing(), steps=100_000, target=-6.0)
+    agent = dm.learn(Homing(), steps=100_000, target=-6.0, levels=3)
     assert agent.run.stop == "target"
     assert agent.run.steps < 10_000
     assert dm.evaluate(agent, Homing(), episodes=200, seed=9).mean > -6.0
@@ -28,9 +28,9 @@ def test_luck_does_not_verify_a_target():
         def step(self, action):
             return self.sense(), self.np_random.normal(), True, False, {}
 
-    assert [dm.learn(Lottery(), steps=4000, target=0.3, seed=seed).run.stop for seed in range(4)] == [
-        "steps"
-    ] * 4
+    assert [
+        dm.learn(Lottery(), steps=4000, target=0.3, seed=seed, levels=3).run.stop for seed in range(4)
+    ] == ["steps"] * 4
 
 
 def test_without_a_budget_it_stops_when_progress_does():
@@ -44,7 +44,7 @@ def test_the_quicker_of_two_equal_policies_is_kept():
 
 
 def test_a_proven_policy_survives_learning_that_goes_wrong():
-    agent = dm.learn(Homing(), steps=4000)
+    agent = dm.learn(Homing(), steps=4000, levels=3)
     agent.core.state.values.table[:] *= -1
     agent.learn(Homing(), steps=1000)
     assert dm.evaluate(agent, Homing(), episodes=30).mean > -5
@@ -52,7 +52,7 @@ def test_a_proven_policy_survives_learning_that_goes_wrong():
 
 def test_an_endless_env_hangs_nothing():
     env = Homing(limit=10**12)
-    agent = dm.learn(env, steps=3000)
+    agent = dm.learn(env, steps=3000, levels=3)
     assert env.taken <= 3000
     evaluation = dm.evaluate(agent, env, episodes=2)
     assert (evaluation.episodes, evaluation.cut_off) == (2, 2)
@@ -75,7 +75,7 @@ def test_a_crash_in_the_env_leaves_a_checkpoint_and_a_usable_agent(tmp_path):
             return super().step(action)
 
     env = Fragile()
-    agent = dm.Agent(env.observation_space, env.action_space)
+    agent = dm.Agent(env.observation_space, env.action_space, levels=3)
     with pytest.raises(RuntimeError, match="stalled"):
         agent.learn(env, steps=5000, checkpoint=tmp_path / "agent.npz")
     assert dm.load(tmp_path / "agent.npz").steps == 700
@@ -122,4 +122,4 @@ def test_an_agent_that_does_not_fit_is_refused(other):
 def test_raw_counts_are_learned_as_a_measurement_and_not_as_labels():
     counts = spaces.Box(0, 4095, (1,), np.uint16)
     env = wrappers.TransformObservation(Homing(), lambda x: (2047 + 1000 * x).astype(np.uint16), counts)
-    assert dm.evaluate(dm.learn(env, steps=4000), env, episodes=30).mean > -5
+    assert dm.evaluate(dm.learn(env, steps=4000, levels=3), env, episodes=30).mean > -5

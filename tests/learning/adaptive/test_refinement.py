@@ -13,7 +13,7 @@ from tests.learning.tasks import PLANE, THREE, Homing, run_loop
 @given(st.integers(0, 1000))
 def test_a_split_changes_neither_actions_nor_values(seed):
     env, rng = Homing(dimensions=2), np.random.default_rng(seed)
-    agent = dm.Agent(env.observation_space, env.action_space, seed=seed)
+    agent = dm.Agent(env.observation_space, env.action_space, seed=seed, levels=3)
     run_loop(agent, env, int(rng.integers(300, 900)), seed)
     probes, before = rng.normal(0, 2, (40, 2)), agent.cells
     while agent.cells == before:

@@ -46,7 +46,9 @@ def test_hidden_state_and_array_actions():
         out[0] = state[1] - state[0]
 
     env = dm.Simulator(reset, step, LINE, spaces.Box(0, 1, (2,)), 30, observe=observe, state_size=2)
-    assert dm.evaluate(dm.learn(env, steps=10_000), env, 50).mean > -3.5  # Standing still earns -15.
+    assert (
+        dm.evaluate(dm.learn(env, steps=10_000, levels=3), env, 50).mean > -3.5
+    )  # Standing still earns -15.
 
 
 def _raises(state, action, rng):

@@ -24,7 +24,7 @@ def test_no_false_transition_is_learned_at_a_reset(mode):
 @modes
 def test_a_vector_env_plays_the_same_episodes_as_one_env(mode):
     envs = SyncVectorEnv([Homing] * 4, autoreset_mode=mode)
-    agent = dm.learn(envs, steps=5000)
+    agent = dm.learn(envs, steps=5000, levels=3)
     assert sum(env.taken for env in envs.envs) <= agent.run.steps <= 5000
     together, alone = (dm.evaluate(agent, env, episodes=10, seed=5).returns for env in (envs, Homing()))
     assert together == pytest.approx(alone)
@@ -40,7 +40,7 @@ def test_a_native_vector_env_reaches_a_target():
 def test_a_bad_reward_is_named():
     envs = SyncVectorEnv([Homing, lambda: wrappers.TransformReward(Homing(), lambda reward: np.inf)])
     with pytest.raises(dm.InputError, match="reward is inf"):
-        dm.learn(envs, steps=100)
+        dm.learn(envs, steps=100, levels=3)
 
 
 @pytest.mark.parametrize("kind", ["sync", "async", "vector_entry_point"])
