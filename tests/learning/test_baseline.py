@@ -47,13 +47,13 @@ def guided(steps, baseline=gentle, dimensions=2, **options):
 
 
 def test_a_loaded_agent_asks_for_its_baseline_and_then_carries_on_exactly(tmp_path):
-    agent = guided(2400)
+    agent = guided(2400, deadbeat)
     loaded = reloaded(reloaded(agent, tmp_path), tmp_path)
     assert loaded.follows_baseline
     for method in loaded.act, lambda point: copy.deepcopy(loaded).explore(point):
         with pytest.raises(dm.InputError, match=r"agent\.baseline = "):
             method(np.array([0.5, 0.0]))
-    loaded.baseline = gentle
+    loaded.baseline = deadbeat
     ours, theirs = (run_loop(each, Homing(dimensions=2), 600, seed=1) for each in (agent, loaded))
     assert np.array_equal(ours, theirs)
 
@@ -124,9 +124,9 @@ def test_exploring_stays_within_a_level_of_the_baseline():
 
 def test_a_lead_must_be_beyond_luck():
     noisy = [0.0, 10.0] * 5  # Its mean is 5, with a standard error of 5/3.
-    assert not clearly_better([9.0] * 10, noisy)
-    assert clearly_better([9.5] * 5, noisy)
-    assert clearly_better([-100.0] * 20 + [9.5] * 5, noisy)  # It has learned since.
+    assert not clearly_better([8.0] * 10, noisy)
+    assert clearly_better([8.5] * 5, noisy)
+    assert clearly_better([-100.0] * 20 + [8.5] * 5, noisy)  # It has learned since.
     assert not clearly_better([100.0] * 4, noisy)
 
 
