@@ -84,7 +84,7 @@ def test_evolution_moves_a_wrong_test_to_the_best_one(line, line_agent):
     start, points = Branch(Condition((0, 1), (1.0, 0.7), -0.1), (0,), (1,)), POINTS[:, :2]
     with driving(line) as driver:
         teacher = Teacher(line_agent)
-        evaluator = Evaluator(driver, teacher, 20, np.random.default_rng(0), lambda: None)
+        evaluator = Evaluator(driver, teacher, 80_000, np.random.default_rng(0))
         evaluator.blank = TreePolicy(start, teacher.sensors, teacher.actions, np.zeros(2))
         best = evaluator.race(evolve(start, points, evaluator, 60_000), 80_000)
     truth = points @ [1, 2] > 0.5

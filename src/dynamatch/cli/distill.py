@@ -44,7 +44,8 @@ def command(
 ) -> None:
     """Turn the agent in FILE into one small decision tree.
 
-    If FILE names no env and --env is not given, the tree is made from the agent's stored experience.
+    If FILE names no env and --env is not given, the tree is made from the agent's stored experience. So it is
+    if the agent still acts by its baseline.
     """
     from dynamatch.deploy.distilling import distill
 
@@ -53,7 +54,8 @@ def command(
     agent = load_controller(file)
     if not hasattr(agent, "learn"):
         raise InputError(f"{file} is a small tree already: distil the agent that it came from")
-    has_env = not offline and (env or env_options or agent.env_name)
+    can_play = not getattr(agent, "follows_baseline", False)  # A file cannot hold the baseline's function.
+    has_env = not offline and (env or env_options or (agent.env_name and can_play))
     name = choose_env(env, env_options, agent.env_name, file) if has_env else None
     check_outputs(saved_file(output, "SmallTree", name or agent.env_name), reads=[file], force=force)
     if name is None:

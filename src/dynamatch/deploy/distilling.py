@@ -10,18 +10,17 @@ from dynamatch.controller import as_controller
 from dynamatch.deploy.search import strategy
 from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.imitation import Student
-from dynamatch.deploy.search.tuning import ACCEPTANCE, BUDGET, IMITATION
+from dynamatch.deploy.search.tuning import BUDGET, IMITATION
 from dynamatch.deploy.small_tree import SmallTree, TreePolicy
 from dynamatch.deploy.teacher import Steps, Teacher
 from dynamatch.deploy.tree import MAX_LEAVES, Tree, count_leaves
 from dynamatch.description import checked_names
 from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.drivers.compiled import runs_compiled
-from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF
+from dynamatch.learning.drivers.driver import Driver
 from dynamatch.learning.env_names import as_name
 from dynamatch.learning.environments import driving
 from dynamatch.learning.returns import Evaluation
-from dynamatch.learning.selection import lead
 from dynamatch.randomness import random_state
 
 MAX_TERMS = 16
@@ -59,15 +58,8 @@ def distill(
             root = strategy.closest_tree(student, leaves) if leaves else strategy.smallest_agreeing(student)
             small = _small_tree(root, student)
         else:
-            is_fast = runs_compiled(driver.env) and teacher.policy and not teacher.sensors.remembers
-            budget = steps or (BUDGET.compiled_steps if is_fast else BUDGET.steps) * (1 if leaves else 2)
-            longest = max(BUDGET.least_cutoff, budget // BUDGET.least_episodes)
-
-            def report() -> None:
-                if progress:
-                    progress(driver.steps, budget)
-
-            evaluator = Evaluator(driver, teacher, driver.limit or min(NO_LIMIT_CUTOFF, longest), rng, report)
+            budget = steps or _default_budget(teacher, driver) * (1 if leaves else 2)
+            evaluator = Evaluator(driver, teacher, budget, rng, progress)
             student = Student(teacher, _first_steps(evaluator, budget), terms, rng)
             small = _from_episodes(student, evaluator, leaves, budget)
     small.feature_names = names or small.feature_names
@@ -77,14 +69,18 @@ def distill(
     return small
 
 
+def _default_budget(teacher: Teacher, driver: Driver) -> int:
+    is_compiled = runs_compiled(driver.env) and teacher.policy and not teacher.sensors.remembers
+    return BUDGET.compiled_steps if is_compiled else BUDGET.steps
+
+
 def _first_steps(evaluator: Evaluator, budget: int) -> Steps:
     steps = min(IMITATION.demonstrated_steps, BUDGET.demonstration * budget)
     first = evaluator.demonstrate(steps, budget / 2, IMITATION.demonstrated_states)
     with contextlib.suppress(InputError):  # It can do without.
         remembered = evaluator.teacher.experience().sample(IMITATION.remembered_states, evaluator.rng)
-        if (
-            first.masks.all() or not remembered.masks.all()
-        ):  # States that have lost their masks would mislead.
+        lost_their_masks = remembered.masks.all() and not first.masks.all()
+        if not lost_their_masks:
             first = Steps.joined([first, remembered])
     if not len(first.points):
         raise InputError(f"{budget:,} steps are too few to see what the agent does: allow more")
@@ -97,24 +93,15 @@ def _from_episodes(student: Student, evaluator: Evaluator, leaves: int | None, b
     episodes = max(BUDGET.comparison_episodes, evaluator.driver.width)
     until = budget - min(BUDGET.comparison * budget, 2 * evaluator.cutoff * episodes)
     root, at_stake = strategy.best_constant(constants, evaluator, until)
-    if leaves:
+    if leaves or at_stake is None:  # The steps may be too few to compare many sizes.
+        leaves = leaves or count_leaves(strategy.smallest_agreeing(student))
         root = strategy.best_tree(student, evaluator, leaves, until)
-    elif at_stake is None:  # The steps are too few to compare many trees.
-        root = strategy.best_tree(
-            student, evaluator, count_leaves(strategy.smallest_agreeing(student)), until
-        )
     elif at_stake > 0:
         root = strategy.smallest_keeping_return(student, evaluator, until, at_stake)
     small, (ours, theirs) = _small_tree(root, student), evaluator.compare(root, budget)
     if theirs.episodes:
         small.evidence, small.agent_evidence = Evaluation.of(ours.episodes), Evaluation.of(theirs.episodes)
-        loss, scale = (
-            lead(theirs, ours),
-            at_stake if at_stake and at_stake > 0 else abs(small.agent_evidence.mean),
-        )
-        small.falls_short = (
-            loss.mean - (loss.stderr if loss.episodes > 1 else 0) > ACCEPTANCE.large_loss * scale
-        )
+        small.falls_short = strategy.falls_short(ours, theirs, at_stake)
     small.steps = evaluator.steps
     return small
 

@@ -9,7 +9,7 @@ from dynamatch.deploy.search.tuning import BUDGET, IMITATION
 from dynamatch.deploy.small_tree import TreePolicy
 from dynamatch.deploy.teacher import Steps, Teacher
 from dynamatch.deploy.tree import Tree
-from dynamatch.learning.drivers.driver import Driver
+from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver
 from dynamatch.learning.evaluation import Candidate
 from dynamatch.learning.selection import Judge
 
@@ -25,11 +25,14 @@ class Evaluator:
         self,
         driver: Driver,
         teacher: Teacher,
-        cutoff: int,
+        budget: int,
         rng: np.random.Generator,
-        report: Callable[[], None],
+        progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        self.driver, self.teacher, self.cutoff, self.rng, self._report = driver, teacher, cutoff, rng, report
+        self.driver, self.teacher, self.rng = driver, teacher, rng
+        longest = max(BUDGET.least_cutoff, budget // BUDGET.least_episodes)
+        self.cutoff = driver.limit or min(NO_LIMIT_CUTOFF, longest)
+        self._report = lambda: progress(driver.steps, budget) if progress else None
 
     @property
     def steps(self) -> int:

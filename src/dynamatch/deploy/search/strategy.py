@@ -11,6 +11,7 @@ from dynamatch.deploy.search.imitation import Student
 from dynamatch.deploy.search.tidying import tidied
 from dynamatch.deploy.search.tuning import ACCEPTANCE, BUDGET, EVOLUTION, IMITATION
 from dynamatch.deploy.tree import Tree, count_leaves
+from dynamatch.learning.evaluation import Candidate
 from dynamatch.learning.selection import lead
 
 
@@ -51,6 +52,13 @@ def best_constant(constants: list[Tree], evaluator: Evaluator, until: float) -> 
         return constant, None
     size = max(abs(theirs.returns().mean()), theirs.returns().std()) or math.inf
     return constant, float(min(lead(theirs, ours).mean, ACCEPTANCE.greatest_stake * size))
+
+
+def falls_short(tree: Candidate, teacher: Candidate, at_stake: float | None) -> bool:
+    """Whether a tree is far below its teacher. If the stake is not known, the teacher's return stands in."""
+    loss = lead(teacher, tree)
+    scale = at_stake if at_stake and at_stake > 0 else abs(teacher.returns().mean())
+    return bool(loss.mean - (loss.stderr if loss.episodes > 1 else 0.0) > ACCEPTANCE.large_loss * scale)
 
 
 def smallest_keeping_return(student: Student, evaluator: Evaluator, until: float, at_stake: float) -> Tree:
