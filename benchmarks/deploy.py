@@ -1,4 +1,4 @@
-"""Learn, distil and export on five Gymnasium tasks: returns, seconds, flash and the time of one call in C."""
+"""Learn, distil and export on six Gymnasium tasks: returns, seconds, flash and the time of one call in C."""
 
 import argparse
 import subprocess
@@ -16,7 +16,8 @@ TASKS = {
     "CartPole-v1": (25_000, 4, 475),
     "MountainCar-v0": (60_000, 8, -110),
     "Acrobot-v1": (50_000, 8, -90),
-    "Pendulum-v1": (20_000, 16, -200),
+    "Pendulum-v1": (5_000, 8, -200),
+    "InvertedDoublePendulum-v5": (8_000, 2, 9000),
     "LunarLander-v3": (250_000, 16, 200),
 }
 EPISODES = 200

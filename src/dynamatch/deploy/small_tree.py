@@ -109,6 +109,11 @@ class SmallTree(Controller, Storable):
                 f"Return: {self.evidence}.",
                 f"The agent that it was distilled from: {self.agent_evidence}.",
             ]
+            ours, theirs = self.evidence.chatter, self.agent_evidence.chatter
+            if ours is not None and theirs is not None:
+                summary.append(
+                    f"In a step, its action moves by {ours:.1%} of its range, and the agent's by {theirs:.1%}."
+                )
         else:
             summary.append("Its return has not been measured.")
         if self.falls_short:
