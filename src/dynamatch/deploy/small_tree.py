@@ -112,7 +112,7 @@ class SmallTree(Controller, Storable):
             ours, theirs = self.evidence.chatter, self.agent_evidence.chatter
             if ours is not None and theirs is not None:
                 summary.append(
-                    f"In a step, its action moves by {ours:.1%} of its range, and the agent's by {theirs:.1%}."
+                    f"Its action moves {ours:.1%} of its range a step, and the agent's {theirs:.1%}."
                 )
         else:
             summary.append("Its return has not been measured.")

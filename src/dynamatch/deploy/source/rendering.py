@@ -42,7 +42,8 @@ def render(description: Description, to: str, **options: Any) -> str:
     names = {language: f"{description.kind}.{extension}.jinja" for language, extension in EXTENSIONS.items()}
     offered = [language for language, name in names.items() if name in _templates().list_templates()]
     if to not in offered:
-        raise InputError(f"cannot export this controller to {to!r}: choose from {', '.join(offered)}")
+        advice = ", or distil it to get rules" if description.interface else ""
+        raise InputError(f"cannot export this controller to {to!r}: choose from {', '.join(offered)}{advice}")
     tables = {name: _narrowed(table) for name, table in description.tables.items() if table.size}
     context = {**vars(description), **description.fields, "tables": tables, **options}
     context["footprint"] = footprint(description, options.get("real") == "double")
