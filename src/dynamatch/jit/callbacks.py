@@ -67,6 +67,7 @@ class Callbacks:
             code, scope = plain.__code__, {"__name__": plain.__module__}
             cells = tuple(CellType() for _ in code.co_freevars)
             copy = FunctionType(code, scope, plain.__name__, plain.__defaults__, cells)
+            copy.__kwdefaults__ = plain.__kwdefaults__
             self._copies[plain] = numba.njit(copy, **_OPTIONS)
             closure = zip(code.co_freevars, plain.__closure__ or (), strict=True)
             source = plain.__globals__ | {name: cell.cell_contents for name, cell in closure}
