@@ -31,7 +31,8 @@ def keep_on_disk(dispatcher: Any) -> None:
     """Make a Numba function look on disk before it compiles, and keep there what it does compile."""
     function, build = dispatcher.py_func, dispatcher.compile
     # Read now, since the files may have changed by the time that it is first called.
-    source = function.__qualname__, _fingerprint(Path(function.__code__.co_filename))
+    path = function.__code__.co_filename
+    source = path, function.__qualname__, _fingerprint(Path(path))
 
     def load_or_build(signature: Any) -> Callable[..., Any]:
         kinds = tuple(getattr(signature, "args", signature))
@@ -62,14 +63,13 @@ def full_name(kind: Any) -> str:
     return f"{kind.instance_class.__module__}.{kind.instance_class.__qualname__}({members})"
 
 
-def _folder(source: tuple[str, str], kinds: tuple[Any, ...]) -> Path:
+def _folder(source: tuple[str, ...], kinds: tuple[Any, ...]) -> Path:
     config = numba.config
     options = bool(config.BOUNDSCHECK), os.environ.get("NUMBA_OPT")
     compiler = sys.version, numba.__version__, binding.get_host_cpu_name(), options
-    key = hashlib.sha256(repr((source, [full_name(kind) for kind in kinds], compiler)).encode()).hexdigest()[
-        :20
-    ]
-    return Path(config.CACHE_DIR or platformdirs.user_cache_path("dynamatch")) / key
+    key = repr((source, [full_name(kind) for kind in kinds], compiler))
+    root = Path(config.CACHE_DIR or platformdirs.user_cache_path("dynamatch"))
+    return root / hashlib.sha256(key.encode()).hexdigest()[:20]
 
 
 def _prepare(folder: Path) -> tuple[bool, bool]:

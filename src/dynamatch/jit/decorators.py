@@ -45,7 +45,7 @@ def routine(function: Any = None, *, allocates: bool = False, inline: bool = Tru
 def inlined(function: Function) -> Function:
     """A routine whose source is pasted into its caller.
 
-    For a routine with one caller, this is quicker to compile than a function of its own.
+    With one caller, this can be quicker to compile than a function of its own, until that caller grows long.
     """
     return cast(Function, numba.njit(function, inline="always"))
 
