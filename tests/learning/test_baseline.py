@@ -123,11 +123,11 @@ def test_exploring_stays_within_a_level_of_the_baseline():
 
 
 def test_a_lead_must_be_beyond_luck():
-    noisy = [0.0, 10.0] * 5  # Its mean is 5, with a standard error of 5/3.
-    assert not clearly_better([8.0] * 10, noisy)
-    assert clearly_better([8.5] * 5, noisy)
-    assert clearly_better([-100.0] * 20 + [8.5] * 5, noisy)  # It has learned since.
-    assert not clearly_better([100.0] * 4, noisy)
+    noisy = [0.0, 10.0] * 5  # Its mean is 5, with a standard error of 5/3, of which it needs about 2.3.
+    assert not clearly_better([8.5] * 10, noisy)
+    assert clearly_better([9.0] * 8, noisy)
+    assert clearly_better([-100.0] * 20 + [9.0] * 8, noisy)  # It has learned since.
+    assert not clearly_better([100.0] * 7, noisy)
 
 
 def test_an_agent_that_follows_its_baseline_is_not_exported():

@@ -12,6 +12,11 @@ from dynamatch.learning.drivers.driver import Episode
 from dynamatch.storage import Saved, require
 
 
+def student_quantile(normal: float, degrees: Any) -> Any:
+    """What a normal quantile becomes for few samples, to first order (Fisher 1925)."""
+    return normal + (normal**3 + normal) / (4 * degrees)
+
+
 class Prior(NamedTuple):
     """What other episodes suggest of a policy that has played few of its own. It counts as one more."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.learning.evaluation import Candidate, Player
-from dynamatch.learning.returns import Evaluation, Prior
+from dynamatch.learning.returns import Evaluation, Prior, student_quantile
 
 
 class _Tuning(NamedTuple):
@@ -104,11 +104,10 @@ def lead(first: Candidate, second: Candidate) -> Evaluation:
 
 
 def is_clear(gain: Evaluation | None) -> bool:
-    """Whether a lead is beyond luck. Few episodes need more standard errors, as in Student's t."""
+    """Whether a lead is beyond luck."""
     if gain is None or gain.episodes < 3:
         return False
-    z = TUNING.confidence
-    return gain.mean > (z + (z**3 + z) / (4 * (gain.episodes - 1))) * gain.stderr
+    return gain.mean > student_quantile(TUNING.confidence, gain.episodes - 1) * gain.stderr
 
 
 def evidence_for(winner: Candidate, field: list[Candidate], practice: Sequence[float]) -> Evaluation:

@@ -17,7 +17,7 @@ from dynamatch.learning.actions import Levels
 from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.core import Core
 from dynamatch.learning.policy import Policy
-from dynamatch.learning.returns import Evaluation
+from dynamatch.learning.returns import Evaluation, student_quantile
 
 PRACTICE, BASELINE, OWN, LATEST = ROLES = "practice", "baseline", "own", "latest"  # Who has a round.
 
@@ -27,7 +27,8 @@ class _Tuning(NamedTuple):
     warm_up: int = 2000  # Steps before the first trial.
     first_references: int = 3  # Rounds of the baseline alone, before any other.
     rounds_kept: int = 50
-    least_rounds: int = 5  # On each side of a comparison.
+    least_rounds: int = 5  # On each side, to hand back,
+    rounds_to_win: int = 8  # and to take over.
     confidence: float = 2.0  # In standard errors. A false verdict is undone by handing back.
     unaided_rounds: int = 3  # The latest trials, which must not have needed the baseline.
     margin: float = 0.1  # Beyond the range of good rounds, as a share of it.
@@ -72,13 +73,14 @@ class Record:
 
 def clearly_better(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
     """Welch's test, on each run of the challenger's latest scores, since it is still learning."""
-    if min(len(challenger), len(incumbent)) < TUNING.least_rounds:
+    if min(len(challenger), len(incumbent)) < TUNING.rounds_to_win:
         return False
     leads, counts = np.array(challenger)[::-1] - np.mean(incumbent), np.arange(1, len(challenger) + 1)
     means = np.cumsum(leads) / counts
     variances = np.maximum(0.0, np.cumsum(leads**2) / counts - means**2) / np.maximum(1, counts - 1)
     errors = np.sqrt(variances + np.var(incumbent, ddof=1) / len(incumbent))
-    return bool((means > TUNING.confidence * errors)[TUNING.least_rounds - 1 :].any())
+    bars = student_quantile(TUNING.confidence, np.clip(counts, 2, len(incumbent)) - 1) * errors
+    return bool((means > bars)[TUNING.rounds_to_win - 1 :].any())
 
 
 class Supervisor:
