@@ -10,6 +10,7 @@ from scipy.special import ndtr
 TRIALS = 1200
 COUNTS = [4, 6, 8, 12, 16, 24, 32, 48]
 GRIDS = {
+    "4": {"horizon": [5, 10, 20, 40]},
     "8x8": {"horizon": COUNTS, "iterations": [5, 10, 15, 25, 40, 60, 100, 150]},
     "4x4x4": {"horizon": [5, 10, 20, 40], "iterations": [10, 20, 40, 80], "samples": [1, 2, 3, 4]},
     "64": {"horizon": list(range(2, 66))},
@@ -17,6 +18,7 @@ GRIDS = {
     "8x8x8x8": dict.fromkeys(["horizon", "iterations", "samples", "depth"], COUNTS),
 }
 DRIFTS = ("none", "level", "load", "switch", "gradual")
+TROUBLES = ("noise", "spikes", "new scale", "unstable", "blow-ups", "repaired")
 
 
 def returns_diminish(places, rng):
@@ -137,6 +139,40 @@ def family(shapes, first_seed, repeats=1, draw=0):
     cases = itertools.product(range(repeats), shapes, DRIFTS, (True, False))
     for seed, (_, shape, drift, timed) in enumerate(cases, first_seed):
         yield drift, make(shape, next(grids), drift, timed or drift == "load", seed, draw)
+
+
+def troubled(trouble, problem, seed):
+    """A problem without a deadline, with one of `TROUBLES` added. A blow-up is charged a regret of 3."""
+    rng, costs, regrets = np.random.default_rng(seed), problem.costs.copy(), problem.regrets.copy()
+    chance, third = rng.random((len(costs), 1)), len(costs) // 3
+    effort = np.log([settings[0] for settings in problem.settings])
+    if trouble == "noise":
+        costs += rng.normal(0, 0.5, chance.shape)
+    elif trouble == "spikes":
+        costs += np.where(chance < rng.uniform(0.01, 0.1), rng.choice([1e3, math.nan]), 0)
+    elif trouble == "new scale":
+        costs[third:] *= rng.choice([1e-3, 1e3])
+    elif trouble == "repaired":  # A poor setting becomes the best, and nothing else changes.
+        poor = np.argsort(regrets[0])[len(effort) // 2]
+        gain = regrets[0, poor] + 0.5
+        costs[third // 2 :, poor] -= gain
+        regrets[third // 2 :] += 0.5
+        regrets[third // 2 :, poor] = 0
+    else:
+        best = effort[regrets[0].argmin()]
+        unsafe = effort >= best if best > np.median(effort) else effort <= best
+        rate = 1.0 if trouble == "unstable" else 0.1
+        costs += np.where(unsafe & (chance < rate), 1e3 * rng.lognormal(size=chance.shape), 0)
+        regrets = np.where(unsafe, 3 * rate, np.maximum(regrets - regrets[0, ~unsafe].min(), 0))
+    return problem._replace(costs=costs, charged=costs, regrets=regrets)
+
+
+def troubles(shapes, first_seed, repeats=1):
+    """Yields (trouble, problem) for each shape and trouble, on 4 settings and on 64."""
+    cases = itertools.product(range(repeats), shapes, TROUBLES, ("4", "8x8"))
+    for seed, (_, shape, trouble, grid) in enumerate(cases, first_seed):
+        drift = "switch" if trouble == "new scale" else "none"
+        yield trouble, troubled(trouble, make(shape, grid, drift, False, seed, trials=TRIALS // 2), seed)
 
 
 def _places(values, rng):

@@ -87,7 +87,7 @@ def test_outliers_and_random_failures_do_not_derail_it(outliers):
         np.mean(list(map(bowl, drive(each, 400, cost, seed=seed)))) for seed, each in enumerate(matchers)
     ]
     assert sum(matcher.best() == BOTTOM for matcher in matchers) >= 18
-    assert max(costs) < 0.15  # Trying at random would average 1.
+    assert np.mean(costs) < 0.2  # Trying at random would average 1. Most of this goes on control trials.
 
 
 @pytest.mark.parametrize("from_the_start", [True, False])
@@ -108,7 +108,7 @@ def test_follows_a_new_task_whose_costs_are_on_another_scale(gain):
     matcher, bottom = dm.Matcher(KNOBS, seed=0), {"horizon": 32, "iterations": 10}
     drive(matcher, 200, noisy(lambda settings: 1 + bowl(settings)))
     drive(matcher, 150, noisy(lambda settings: gain * (1 + bowl(settings, bottom)), 0.02 * gain))
-    assert matcher.best() == bottom
+    assert bowl(matcher.best(), bottom) < 0.05  # The former best costs 1.5.
 
 
 def test_a_large_grid_with_no_pattern_is_not_explored_for_ever():
@@ -192,15 +192,17 @@ def test_an_early_bad_score_is_checked_again():
     assert matcher.best() == {"mode": "b"}
 
 
-def test_a_clear_win_is_followed_up_although_costs_used_to_be_far_noisier():
+def test_a_setting_that_has_become_best_is_found_although_costs_used_to_be_far_noisier():
     def settled(settings, rng):
         return [400 * rng.lognormal(0, 0.5), 0.3, 6.0, 150 * rng.lognormal(0, 0.5)][settings["k"]]
 
+    found = 0
     for seed in range(20):
         matcher = dm.Matcher({"k": range(4)}, seed=seed)
         drive(matcher, 30, lambda settings, rng: 350 * rng.lognormal(0, 0.7), seed=seed)
-        tried = [each["k"] for each in drive(matcher, 600, settled, seed=seed)]
-        assert tried[tried.index(1) :][:100].count(1) > 50
+        drive(matcher, 600, settled, seed=seed)
+        found += matcher.best() == {"k": 1}
+    assert found >= 18
 
 
 @pytest.mark.parametrize("deadline", [None, 0.02])

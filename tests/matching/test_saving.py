@@ -9,6 +9,7 @@ import dynamatch as dm
 from dynamatch import storage
 
 KNOBS = {"horizon": [5, 10, 20, 40], "gains": [(1, 2.5), None, "auto"]}
+RANGED = KNOBS | {"horizon": dm.Range(5, 40, log=True)}
 
 
 def drive(matcher, trials, contextual, seed):
@@ -30,10 +31,13 @@ def drive(matcher, trials, contextual, seed):
         ({"deadline": 0.02, "allowed": lambda each: each["horizon"] != 10}, False, 37),
         ({"deadline": 0.02}, True, 4500),
         ({"strategy": "paper"}, False, 40),
+        ({"knobs": RANGED}, False, 0),
+        ({"knobs": RANGED, "start": {"horizon": 7, "gains": None}, "max_step": 0.2}, False, 30),
+        ({"knobs": RANGED, "deadline": 0.02}, True, 900),
     ],
 )
 def test_resumes_exactly(tmp_path, options, contextual, trials):
-    matcher = dm.Matcher(KNOBS, **options, seed=3)
+    matcher = dm.Matcher(**{"knobs": KNOBS, **options}, seed=3)
     drive(matcher, trials, contextual, seed=0)
     matcher.save(tmp_path / "loop.npz")
     twins = [dm.load(tmp_path / "loop.npz"), copy.deepcopy(matcher), pickle.loads(pickle.dumps(matcher))]
@@ -49,30 +53,73 @@ def test_objects_are_refused_by_name(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_copies_keep_values_that_a_file_cannot():
+    matcher = dm.Matcher({"solver": [min], "taps": [[1, 2]]})
+    for twin in (copy.deepcopy(matcher), pickle.loads(pickle.dumps(matcher))):
+        assert twin.best() == {"solver": min, "taps": [1, 2]}
+
+
+def test_a_file_holds_plain_arrays_only():
+    matcher = dm.Matcher(RANGED, deadline=0.02, seed=0)
+    drive(matcher, 20, True, seed=0)
+    assert {array.dtype.kind for array in matcher.snapshot().arrays.values()} <= set("biuf")
+
+
+def is_short(settings):
+    return settings["horizon"] < 9
+
+
+def test_allowed_is_kept_by_copies_and_asked_for_by_a_file(tmp_path):
+    matcher = dm.Matcher(RANGED, seed=0, allowed=is_short)
+    drive(matcher, 20, False, seed=0)
+    matcher.save(tmp_path / "loop.npz")
+    given_back, without = dm.load(tmp_path / "loop.npz"), dm.load(tmp_path / "loop.npz")
+    with pytest.raises(dm.InputError, match="rejects settings"):
+        given_back.allowed = lambda _: False
+    given_back.allowed = is_short
+    twins = [given_back, copy.deepcopy(matcher), pickle.loads(pickle.dumps(matcher))]
+    expected = drive(matcher, 50, False, seed=1)
+    assert all(drive(twin, 50, False, seed=1) == expected for twin in twins)
+    with pytest.warns(UserWarning, match="matcher.allowed = "):
+        assert all(map(is_short, drive(without, 50, False, seed=1)))
+
+
+def test_a_lambda_survives_deepcopy_and_does_not_stop_pickle():
+    matcher = dm.Matcher(RANGED, seed=0, allowed=lambda each: is_short(each))
+    assert copy.deepcopy(matcher).allowed is matcher.allowed
+    assert "without its allowed" in repr(pickle.loads(pickle.dumps(matcher)))
+
+
+@pytest.mark.parametrize("knobs", [KNOBS, RANGED], ids=["lists", "ranges"])
 @pytest.mark.parametrize(
-    ("name", "field", "value"),
+    ("name", "value"),
     [
-        ("status", "start", 12),
-        ("status", "trials", 7),
-        ("status", "max_groups", 0),
-        ("trials", "setting", -1),
-        ("trials", "ticks", 0),
-        ("costs", "surface", 64),
-        ("times", "surface", 1),
-        ("surfaces", "former", 12),
-        ("surfaces", "credit", math.inf),
-        ("cells", "child", 1),
-        ("beliefs", ..., math.nan),
-        ("weights", ..., -1.0),
-        ("allowed", ..., False),
+        ("start", 12),
+        ("trials", 7),
+        ("features", None),
+        ("max_step", -1.0),
+        ("trial_settings", -1),
+        ("trial_settings", 5000),
+        ("trial_ticks", 0),
+        ("cost_surfaces", 64),
+        ("time_surfaces", 1),
+        ("first_candidates", 40),
+        ("last_told", -1),
+        ("fit_credits", math.inf),
+        ("cell_children", 1),
+        ("means", math.nan),
+        ("weights", -1.0),
+        ("allowed settings", 0),
     ],
 )
-def test_impossible_files_are_refused(tmp_path, name, field, value):
-    matcher, path = dm.Matcher(KNOBS, deadline=0.02, seed=0), tmp_path / "loop.npz"
+def test_impossible_files_are_refused(tmp_path, knobs, name, value):
+    matcher, path = dm.Matcher(knobs, deadline=0.02, seed=0), tmp_path / "loop.npz"
     drive(matcher, 20, True, seed=0)
-    matcher.save(path)
-    saved = storage.read(path)
-    saved.arrays[name][field] = value
+    saved = matcher.snapshot()
+    if name in saved.fields:
+        saved.fields[name] = value
+    else:
+        next(saved.arrays[each] for each in name.split() if each in saved.arrays)[...] = value
     storage.write(path, saved)
     with pytest.raises(dm.InputError, match="cannot load"):
         dm.load(path)

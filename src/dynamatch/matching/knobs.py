@@ -1,109 +1,126 @@
-"""Knobs, and the grid of settings that they span."""
+"""Knobs: ranges and lists of values, and the checks on what users give for them."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
-from numbers import Real
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from dynamatch.errors import InputError
+from dynamatch.errors import InputError, finite_number
 
 MAX_KNOBS = 16
 MAX_SETTINGS = 65_536
 MAX_CHOICES = 128  # Per unordered knob. Choices share little evidence, so each must be tried.
+_LARGEST_END = 1e300  # A range's width must be finite,
+_LARGEST_WHOLE = 2**53  # and its whole numbers exact as floats.
+_ROUNDING = 1e-6  # A relative error that covers single precision,
+_RESIDUE = 1e-12  # and what arithmetic leaves of a zero, as a share of the gap to the next value.
 
 Settings = dict[str, Any]
 
 
-class Grid:
-    """Every allowed combination of the knobs' values, numbered with the last knob changing fastest."""
+@dataclass(frozen=True)
+class Range:
+    """A knob that may take any value from `low` to `high`, both included.
 
-    def __init__(
-        self, knobs: Mapping[str, Iterable[Any]], allowed: Callable[[Settings], object] | None = None
-    ) -> None:
-        self.knobs = _checked_knobs(knobs)
-        if allowed is not None and not callable(allowed):
-            raise InputError(f"allowed must be a function that takes a dict of settings, got {allowed!r}")
-        rows = itertools.product(*self.knobs.values())
-        everything = [dict(zip(self.knobs, row, strict=True)) for row in rows]
-        self.mask = np.array([allowed is None or bool(allowed(dict(each))) for each in everything])
-        if not self.mask.any():
-            raise InputError("allowed= rejects every combination of the knobs; loosen it or add values")
-        self.settings = list(itertools.compress(everything, self.mask))
+    Args:
+        log: Equal ratios count as equal steps, as suits a gain that spans decades.
+        integer: Only whole numbers, which are given as `int`.
+    """
 
-    def number(self, name: str, settings: object) -> int:
-        """The number of the settings that the argument `name` holds."""
-        if not isinstance(settings, Mapping) or settings.keys() != self.knobs.keys():
-            raise InputError(f"{name} must give one value for each of {list(self.knobs)}, got {settings!r}")
-        for knob, values in self.knobs.items():
-            if settings[knob] not in values:
-                raise InputError(f"{name} sets {knob} to {settings[knob]!r}, which is not among its values")
-        if dict(settings) not in self.settings:
-            raise InputError(f"{name} is {settings!r}, which allowed= rejects")
-        return self.settings.index(dict(settings))
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    integer: bool = False
 
-    def geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Three (knobs, settings) arrays: each setting's `_places`, `_sizes` and guessed log time."""
-        shape = [len(values) for values in self.knobs.values()]
-        levels = np.unravel_index(np.flatnonzero(self.mask), shape)
-        places, sizes, work = (
-            np.array([measure(values)[at] for values, at in zip(self.knobs.values(), levels, strict=True)])
-            for measure in (_places, _sizes, _work)
-        )
-        return places, sizes, work
-
-    def choices(self) -> int:
-        """How many unordered values there are in all."""
-        return sum(len(values) for values in self.knobs.values() if not is_ordered(values))
+    def __post_init__(self) -> None:
+        limit = _LARGEST_WHOLE if self.integer else _LARGEST_END
+        for end in ("low", "high"):
+            value = finite_number(f"a Range's {end}", getattr(self, end), -limit, limit)
+            if self.integer and not value.is_integer():
+                raise InputError(f"a Range with integer=True needs a whole number for {end}, got {value!r}")
+            object.__setattr__(self, end, int(value) if self.integer else value)
+        for flag in ("log", "integer"):
+            if getattr(self, flag) not in (False, True):
+                raise InputError(f"a Range's {flag} must be True or False, got {getattr(self, flag)!r}")
+            object.__setattr__(self, flag, bool(getattr(self, flag)))
+        if not self.low < self.high:
+            raise InputError(
+                f"a Range needs low below high, got {self.low!r} and {self.high!r}; "
+                "to fix a knob, give a list of one value"
+            )
+        if self.log and self.low <= 0:
+            raise InputError(f"a Range with log=True needs low above zero, got {self.low!r}")
+        if self.log and math.log(self.low) == math.log(self.high):
+            raise InputError(f"a Range from {self.low!r} to {self.high!r} is too narrow for log=True")
 
 
-def is_ordered(values: list[Any]) -> bool:
+Knob = Range | list[Any]
+
+
+def is_ordered(values: Iterable[Any]) -> bool:
     """Numbers are ordered. Anything else is a choice, and so are True and False."""
     return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
 
 
-def _places(values: list[Any]) -> np.ndarray:
-    """Numbers lie by rank in [-1/2, 1/2]. Choices lie at least 1 apart, which counts as furthest."""
-    if not is_ordered(values):
-        return np.arange(len(values), dtype=float)
-    return (np.argsort(np.argsort(values)) - (len(values) - 1) / 2) / max(1, len(values) - 1)
+def position(knob: Knob, value: Any) -> float | None:
+    """A range's value, or the index of a listed one, within rounding. None if the knob has no such value."""
+    if isinstance(knob, Range):
+        if not is_ordered([value]) or value != value:
+            return None
+        nearest = min(max(value, knob.low), knob.high)
+        nearest = round(nearest) if knob.integer else nearest
+        return float(nearest) if _is_close(value, nearest, knob.high - knob.low) else None
+    if isinstance(value, np.ndarray):
+        return None
+    if value in knob:
+        return knob.index(value)
+    if not is_ordered([value]):
+        return None
+    numbers = [each for each in knob if is_ordered([each]) and math.isfinite(each)]
+    closest = sorted(numbers, key=lambda each: abs(each - value))[:2]
+    if closest and _is_close(value, closest[0], abs(closest[-1] - closest[0])):
+        return knob.index(closest[0])
+    return None
 
 
-def _sizes(values: list[Any]) -> np.ndarray:
-    """The axis along which log time is likely to be a straight line: the log of a positive number."""
-    if not is_ordered(values):
-        return np.zeros(len(values))
-    if min(values) <= 0 or max(values) == math.inf:
-        return 2.0 * _places(values)
-    logs = np.array([math.log(value) for value in values])
-    return (logs - logs.mean()) * 6.0 / max(6.0, np.ptp(logs))
+def _is_close(value: Any, wanted: Any, gap: float) -> bool:
+    return math.isclose(value, wanted, rel_tol=_ROUNDING, abs_tol=_RESIDUE * gap)
 
 
-def _work(values: list[Any]) -> np.ndarray:
-    """Counts, such as steps or iterations, take longer as they grow. A tolerance may go either way."""
-    counts = is_ordered(values) and all(value % 1 == 0 for value in values)
-    return _sizes(values) if counts else np.zeros(len(values))
+def _are_integers(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, Integral) for value in values)
 
 
-def _checked_knobs(knobs: object) -> dict[str, list[Any]]:
+def checked_knobs(knobs: object) -> dict[str, Knob]:
+    """Each knob as a `Range` or a list of plain values."""
     if not isinstance(knobs, Mapping) or not knobs:
         raise InputError(f'knobs must map names to values, as in {{"horizon": [5, 10, 20]}}, got {knobs!r}')
     if len(knobs) > MAX_KNOBS:
         raise InputError(f"there are {len(knobs)} knobs and the limit is {MAX_KNOBS}; fix some of them")
-    checked = {name: _checked_values(name, values) for name, values in knobs.items()}
-    if (size := math.prod(map(len, checked.values()))) > MAX_SETTINGS:
-        raise InputError(f"the knobs make {size:,} settings and the limit is {MAX_SETTINGS:,}; thin them out")
-    return checked
+    return {name: _checked_knob(name, values) for name, values in knobs.items()}
 
 
-def _checked_values(name: object, given: Any) -> list[Any]:
+def _checked_knob(name: object, given: Any) -> Knob:
     if not isinstance(name, str):
         raise InputError(f"a knob's name must be a string, got {name!r}")
+    if isinstance(given, Range):
+        return given
+    if isinstance(given, tuple) and len(given) == 2 and is_ordered(given) and not _are_integers(given):
+        low, high = sorted(map(float, given))
+        raise InputError(
+            f"knob {name!r} is the pair {given!r}, which is ambiguous; write dm.Range({low!r}, {high!r}) "
+            f"for any value between them, or the list [{low!r}, {high!r}] for just those two"
+        )
     # A set of strings changes its order from one process to the next, and a seeded run would with it.
     if isinstance(given, str | bytes | Mapping | Set) or not np.iterable(given):
-        raise InputError(f"knob {name!r} must be a list of values, such as [5, 10, 20], got {given!r}")
+        raise InputError(
+            f"knob {name!r} must be a dm.Range or a list of values, such as [5, 10], got {given!r}"
+        )
     values = [
         value.item() if isinstance(value, np.generic) else value
         for value in itertools.islice(given, MAX_SETTINGS + 1)

@@ -1,8 +1,9 @@
 """`dm.Matcher`: the checks and the bookkeeping around the search."""
 
+import copy
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -13,17 +14,22 @@ import numpy as np
 from dynamatch import storage
 from dynamatch.errors import InputError, positive_number, whole_number
 from dynamatch.jit import specialised
-from dynamatch.matching import choosing, saving, summary, updating
-from dynamatch.matching.knobs import Grid, Settings
+from dynamatch.matching import candidates, choosing, saving, summary, updating
+from dynamatch.matching.knobs import Range, Settings
+from dynamatch.matching.migration import from_format_1
 from dynamatch.matching.paper_search import PaperSearch
-from dynamatch.matching.state import MAX_FEATURES, new_state, with_context
+from dynamatch.matching.refining import MISSING, Refiner
+from dynamatch.matching.space import Allowed, Space
+from dynamatch.matching.state import COST, MAX_FEATURES, TIME, new_state, with_context
 from dynamatch.matching.trial import Trial, checked_context, checked_cost, checked_times
+from dynamatch.partition.trees import locate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _NO_CONTEXT = np.zeros(0)
+_LEAST_MISS_RATE = 1e-6
 
 
 class Matcher(storage.Storable):
@@ -38,56 +44,75 @@ class Matcher(storage.Storable):
     {'horizon': 20}
 
     Args:
-        knobs: Each knob's name and values. Numbers are ordered, and anything else is a choice.
+        knobs: Each knob's name, and a `Range` or a list. Numbers are ordered, and all else is a choice.
         deadline: The seconds that one tick may take, if there is a limit.
         miss_rate: The share of ticks that may take longer.
         seed: With the same seed, costs and times, it makes the same choices.
         start: Settings known to work, which are tried first.
         allowed: A function of a dict of settings. What it rejects is never tried.
+        max_step: The share of each knob's range by which a trial may differ from a setting that has worked.
         strategy: "bayesian", or "paper" for the paper's Q-learning with Boltzmann choice.
     """
 
     def __init__(
         self,
-        knobs: Mapping[str, Iterable[Any]],
+        knobs: Mapping[str, Range | Iterable[Any]],
         deadline: float | None = None,
         miss_rate: float = 0.05,
         seed: int | None = None,
         *,
         start: Mapping[str, Any] | None = None,
-        allowed: Callable[[Settings], object] | None = None,
+        allowed: Allowed | None = None,
+        max_step: float | None = None,
         strategy: str = "bayesian",
     ) -> None:
-        grid = Grid(knobs, allowed)
-        first = -1 if start is None else grid.number("start", start)
-        self._set_up(grid, deadline, miss_rate, seed, first, strategy)
+        self._set_up(Space(knobs, allowed), deadline, miss_rate, seed, max_step, strategy)
+        status = self._state.status[0]
+        if self._refiner:
+            self._refiner.allowed = allowed
+        if start is not None:
+            status["start"] = self._number(self._checked_row("start", start))
+        elif self._refiner:
+            self._number(self._refiner.first_allowed(deadline is not None, self._state.random))
+        if not self._paper:
+            candidates.describe(self._state, 0, int(status["settings"]))
+            updating.begin(self._state, self._refiner)
 
     def _set_up(
         self,
-        grid: Grid,
+        space: Space,
         deadline: float | None,
         miss_rate: float,
         seed: int | None,
-        start: int,
+        max_step: float | None,
         strategy: str,
     ) -> None:
-        self._deadline = None if deadline is None else positive_number("deadline", deadline)
         self._miss_rate = positive_number("miss_rate", miss_rate)
-        if not 1e-6 <= self._miss_rate < 1.0:
+        if not _LEAST_MISS_RATE <= self._miss_rate < 1.0:
             raise InputError(
                 f"miss_rate is a share of ticks, from 1e-6 to below 1, such as 0.05; got {miss_rate!r}"
             )
+        self._max_step = None if max_step is None else positive_number("max_step", max_step)
+        if self._max_step and self._max_step > 1.0:
+            raise InputError(f"max_step is a share of each range, up to 1, such as 0.2; got {max_step!r}")
         if strategy not in ("bayesian", "paper"):
             raise InputError(f'strategy must be "bayesian" or "paper", got {strategy!r}')
-        if strategy == "paper" and deadline is not None:
-            raise InputError('strategy="paper" cannot keep a deadline; leave out one of the two')
-        self._grid, self._lock, self._one_tick = grid, threading.Lock(), np.zeros(1)
-        self._state = new_state(grid, self._deadline, self._miss_rate, start, seed)
-        self._features: int | None = None  # Settled by the first ask.
+        if strategy == "paper" and (space.ranged or max_step):
+            raise InputError('strategy="paper" takes only lists of values, and no Range or max_step')
+        self._space, self._lock, self._one_tick = space, threading.RLock(), np.zeros(1)
+        self._state = new_state(space, self._miss_rate, seed)
+        self._state.status[0]["max_step"] = self._max_step or math.inf
+        self._refiner = Refiner(space, None) if space.ranged else None
+        self._features: int | None = None  # Settled by the first ask or add.
         self._latest = _NO_CONTEXT
-        self._paper = paper = PaperSearch(len(grid.settings)) if strategy == "paper" else None
+        self._unfitted: dict[
+            int, np.ndarray
+        ] = {}  # Cells that have had trials added, with a context in each.
+        self._paper = paper = PaperSearch(len(space.grid)) if strategy == "paper" else None
+        self._deadline: float | None = None
+        self.deadline = deadline
         operations: tuple[Any, Any, Any] = (
-            (paper.choose, paper.record, paper.recommend) if paper else _entry_points(deadline is not None)
+            (paper.choose, paper.record, paper.recommend) if paper else _entry_points(space.ranged)
         )
         self._choose, self._record, self._recommend = operations
 
@@ -98,9 +123,14 @@ class Matcher(storage.Storable):
             if len(point) != self._features:
                 self._require_features(point)
                 self._adopt(len(point))
+            if self._unfitted:
+                self._catch_up()
             self._latest = point
             setting = self._choose(self._state, point)
-        return Trial(self, setting, self._grid.settings[setting].copy(), point)
+            if not self._refiner:
+                return Trial(self, setting, None, self._space.settings[setting].copy(), point)
+            row = self._state.values[setting].copy()
+        return Trial(self, setting, row, self._space.decode(row.tolist()), point)
 
     def tell(self, trial: Trial, cost: float, elapsed: Any = None) -> None:
         """Report how a trial went. A lower cost is better, and NaN or infinity is a failure.
@@ -122,17 +152,82 @@ class Matcher(storage.Storable):
                 ticks[0] = elapsed
             else:
                 ticks = checked_times(elapsed)
-            due = self._record(self._state, trial._setting, trial._context, cost, ticks)
+            setting = candidates.admit(self._state, trial._row) if self._refiner else trial._setting
+            due = self._record(self._state, setting, trial._context, cost, ticks)
             trial._told = True
             if due:
-                updating.refit(self._state, trial._context)
+                updating.refit(self._state, trial._context, due, self._refiner)
+
+    def add(self, settings: Mapping[str, Any], cost: float, elapsed: Any = None, context: Any = None) -> None:
+        """Learn from a trial that was run earlier or by hand. Add the oldest first.
+
+        Without `elapsed`, it says nothing about time. Its misses are not held against the miss rate.
+        """
+        cost, ticks = checked_cost(cost), np.zeros(0) if elapsed is None else checked_times(elapsed)
+        point = _NO_CONTEXT if context is None else checked_context(context)
+        with self._lock:
+            row = self._checked_row("add", settings)
+            if len(point) != self._features:
+                self._require_features(point)
+                self._adopt(len(point))
+            state, budget = self._state, ["ticks", "misses", "slack", "open"]
+            before, self._latest = state.status[budget].copy(), point
+            due = self._record(state, self._number(row), point, cost, ticks)
+            state.status[budget] = before
+            if not self._paper:
+                cell = int(locate(state.partition.nodes, COST, point))
+                self._unfitted[cell], state.surfaces[cell]["spent"] = point, 0.0
+                if state.surfaces[cell]["unfitted"] > state.surfaces[cell]["patience"]:
+                    updating.refit(state, point, due, self._refiner)
 
     def best(self, context: Any = None) -> Settings:
         """The best settings by what is known, or the quickest if none meets the deadline.
 
         Where contexts are in use, it answers for the latest one unless it is given another.
         """
-        return self._grid.settings[self._verdict(context)[0]].copy()
+        with self._lock:
+            setting = self._verdict(context)[0]
+            if self._refiner:
+                return self._space.decode(self._state.values[setting].tolist())
+            return self._space.settings[setting].copy()
+
+    @property
+    def deadline(self) -> float | None:
+        """The seconds that one tick may take, or None. It may be changed at any time."""
+        return self._deadline
+
+    @deadline.setter
+    def deadline(self, seconds: float | None) -> None:
+        seconds = None if seconds is None else positive_number("deadline", seconds)
+        if seconds is not None:
+            if self._paper:
+                raise InputError('strategy="paper" cannot keep a deadline; leave out one of the two')
+            updating.rehearse(timed=True)
+        with self._lock:
+            state, was_timed, self._deadline = self._state, self._deadline is not None, seconds
+            state.status[0]["deadline"] = seconds or math.inf
+            if seconds and not was_timed and self.trials:  # Times were remembered, and not yet modelled.
+                state.surfaces[TIME]["trials"] = np.count_nonzero(state.trials["ticks"])
+                updating.settle_time(state)
+
+    @property
+    def allowed(self) -> Allowed | None:
+        """With ranges, the function that settings must pass. Give it back to a Matcher that was loaded."""
+        return self._refiner.allowed if self._refiner else None
+
+    @allowed.setter
+    def allowed(self, function: Allowed) -> None:
+        if not callable(function):
+            raise InputError(f"allowed must be a function that takes a dict of settings, got {function!r}")
+        with self._lock:
+            state, settings = self._state, int(self._state.status[0]["settings"])
+            if self._refiner and not self._refiner.missing:
+                raise InputError("allowed cannot be changed; make a new Matcher, and add this one's results")
+            rows = state.values[:settings][state.told[:settings] >= 0].tolist()
+            if not all(function(self._space.decode(row)) for row in rows):
+                raise InputError("this function rejects settings that the Matcher's own allowed= had passed")
+            if self._refiner:
+                self._refiner.allowed, self._refiner.missing = function, False
 
     @property
     def feasible(self) -> bool:
@@ -141,7 +236,7 @@ class Matcher(storage.Storable):
 
     @property
     def trials(self) -> int:
-        """How many trials have been told."""
+        """How many trials have been told or added."""
         return int(self._state.status[0]["trials"])
 
     @property
@@ -158,7 +253,8 @@ class Matcher(storage.Storable):
     def results(self, context: Any = None) -> list[summary.Result]:
         """A record for each setting tried since the cost last changed, cheapest first."""
         with self._lock:
-            return summary.results(self._grid, self._state, self._point(context))
+            self._catch_up()
+            return summary.results(self._space, self._state, self._point(context))
 
     def plot(
         self, path: storage.PathLike | None = None, *, axes: "Axes | None" = None, context: Any = None
@@ -178,40 +274,84 @@ class Matcher(storage.Storable):
 
     def save(self, path: storage.PathLike) -> None:
         """Write a file from which `dm.load` resumes exactly."""
-        saving.require_plain(self._grid)
+        saving.require_plain(self._space.knobs)
         super().save(path)
+
+    def snapshot(self) -> storage.Saved:
+        """All that it knows, as plain data."""
+        with self._lock:
+            self._catch_up()
+            contents = saving.contents(self._space, self._state) | {
+                "deadline": self._deadline,
+                "miss_rate": self._miss_rate,
+                "max_step": self._max_step,
+                "strategy": "paper" if self._paper else "bayesian",
+                "needs_allowed": bool(self._refiner and (self._refiner.missing or self.allowed is not None)),
+                "features": self._features,
+                "context": self._latest.copy(),
+            }
+            if self._paper:
+                contents["q_values"] = self._paper.values.copy()
+            return storage.split_contents("Matcher", contents)
+
+    def unsaved(self) -> dict[str, Any]:
+        """With ranges, the function `allowed`."""
+        return {"_refiner": self._refiner and copy.copy(self._refiner)}
 
     @classmethod
     def restore(cls, saved: storage.Saved) -> "Matcher":
         """The matcher that `dm.load` has read."""
-        matcher, fields = cls.__new__(cls), saved.fields
-        grid = saving.restore_grid(saved)
-        matcher._set_up(grid, fields["deadline"], fields["miss_rate"], 0, -1, fields["strategy"])
+        saved = from_format_1(saved) if saved.version == 1 else saved
+        matcher, fields, space = cls.__new__(cls), saved.fields, saving.restore_space(saved)
+        matcher._set_up(
+            space, fields["deadline"], fields["miss_rate"], 0, fields["max_step"], fields["strategy"]
+        )
         if fields["features"] is not None:
             matcher._adopt(whole_number("features", fields["features"], 0, MAX_FEATURES))
-        matcher._state = saving.restore_state(saved, matcher._state)
-        matcher._latest = saved.array("context", np.float64, (matcher._features or 0,))
+        matcher._latest, state = saved.array("context", np.float64, (matcher._features or 0,)), matcher._state
+        if matcher._refiner:
+            matcher._refiner.missing = bool(fields["needs_allowed"])
+            saving.restore_settings(saved, state)
         if matcher._paper:
-            matcher._paper.values[:] = saved.array("values", np.float64, matcher._paper.values.shape)
+            matcher._paper.values[:] = saved.array("q_values", np.float64, matcher._paper.values.shape)
+        else:
+            candidates.describe(state, 0, int(state.status[0]["settings"]))
+        saving.restore_state(saved, state)
+        storage.require(fields["features"] is not None or not matcher.trials, "its trials have no features")
         return matcher
 
     def __repr__(self) -> str:
-        heading = f"Matcher of {len(self._grid.settings):,} settings after {self.trials:,} trials"
+        size = ", ".join(self._space.knobs) if self._refiner else f"{len(self._space.grid):,} settings"
+        heading = f"Matcher of {size} after {self.trials:,} trials"
         if self._deadline is not None:
             heading += f"; {self.missed:.1%} of ticks missed the deadline of {self._deadline * 1e3:.4g} ms"
         lines = [heading]
         if not self.feasible:
             lines.append("No setting meets the deadline, so it takes the quickest.")
+        if self._refiner and self._refiner.missing:
+            lines.append(f"Note: {MISSING}.")
         if self.cells == 1:
             return "\n".join(lines + summary.results_table(self.results(), self.best(), bool(self._deadline)))
-        rows = [["best where", *self._grid.knobs]]
-        for limits in summary.regions(self._state):
-            inside = np.clip(self._latest, np.nextafter(limits[:, 0], math.inf), limits[:, 1])
-            rows.append([summary.describe_region(limits), *map(str, self.best(inside).values())])
-        return "\n".join(lines + summary.aligned(rows))
+        return "\n".join(lines + summary.regions_table(self._state, self._latest, self.best, self.results))
+
+    def _checked_row(self, name: str, settings: object) -> np.ndarray:
+        row = self._space.encode(name, settings)
+        if not (self._refiner.allows(row) if self._refiner else self._space.number(row) >= 0):
+            raise InputError(f"{name} has the settings {settings!r}, which allowed= rejects")
+        return row
+
+    def _number(self, row: np.ndarray) -> int:
+        return candidates.admit(self._state, row) if self._refiner else self._space.number(row)
+
+    def _catch_up(self) -> None:
+        """Fit what was added. Trials may come in any number at once, so this waits until they are needed."""
+        while self._unfitted:
+            updating.settle(self._state, self._unfitted.popitem()[1], self._refiner)
 
     def _verdict(self, context: Any) -> tuple[int, bool]:
         with self._lock:
+            if self._unfitted:
+                self._catch_up()
             return self._recommend(self._state, self._point(context))
 
     def _point(self, context: Any) -> np.ndarray:
@@ -227,42 +367,24 @@ class Matcher(storage.Storable):
                 f"a context of length {size}" if size else "no context"
                 for size in (self._features, len(point))
             )
-            raise InputError(f"the first ask had {before} and this call has {now}; keep them the same")
+            raise InputError(f"the first trial had {before} and this call has {now}; keep them the same")
 
     def _adopt(self, features: int) -> None:
         if features and self._paper:
             raise InputError('strategy="paper" has no use for a context; leave out one of the two')
         self._features = features
         if features:
+            updating.rehearse(features=1)
             self._state = with_context(self._state, features)
-
-    def snapshot(self) -> storage.Saved:
-        """All that it knows, as plain data."""
-        with self._lock:
-            arrays = saving.state_arrays(self._state) | {"allowed": self._grid.mask, "context": self._latest}
-            if self._paper:
-                arrays["values"] = self._paper.values
-            fields = {
-                "knobs": self._grid.knobs,
-                "deadline": self._deadline,
-                "miss_rate": self._miss_rate,
-                "strategy": "paper" if self._paper else "bayesian",
-                "features": self._features,
-            }
-            return storage.Saved("Matcher", fields, {name: array.copy() for name, array in arrays.items()})
 
 
 @cache
-def _entry_points(timed: bool) -> tuple[Any, Any, Any]:
+def _entry_points(ranged: bool) -> tuple[Any, Any, Any]:
     """Compile the whole search by a rehearsal, and return the quick ways in to its three kernels.
 
     Those skip 2 µs of working out the arguments' types, so every caller must pass exactly these.
     """
-    state, numbers = (
-        with_context(new_state(Grid({"any": [0]}), 1.0 if timed else None, 0.05, -1, 0), 1),
-        np.ones(1),
-    )
-    updating.learn(state, 0, numbers, 1.0, numbers)
+    state, numbers = updating.rehearse(ranged), np.ones(1)
     return (
         specialised(choosing.choose, state, numbers),
         specialised(updating.record, state, 0, numbers, 1.0, numbers),

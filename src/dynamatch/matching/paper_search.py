@@ -7,7 +7,7 @@ import numpy as np
 from dynamatch.errors import InputError
 from dynamatch.jit import kernel
 from dynamatch.matching.boltzmann import Rates, draw, fill_probabilities, update
-from dynamatch.matching.knobs import Grid
+from dynamatch.matching.space import Space
 from dynamatch.matching.state import State, new_state
 from dynamatch.matching.updating import remember
 
@@ -25,17 +25,17 @@ class PaperSearch:
             )
         self.values = np.zeros((settings, settings))
         # A rehearsal, so that the first real trial waits for no compiling.
-        state, table = new_state(Grid({"any": [0]}), None, 0.05, -1, 0), np.zeros((1, 1))
+        state, table = new_state(Space({"any": [0]}), 0.5, 0), np.zeros((1, 1))
         _record(state, table, _choose(state, table), np.zeros(0), 1.0, np.ones(1))
 
     def choose(self, state: State, context: np.ndarray) -> int:
         return _choose(state, self.values)
 
-    def record(self, state: State, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray) -> bool:
+    def record(self, state: State, setting: int, context: np.ndarray, cost: float, ticks: np.ndarray) -> int:
         if -math.inf < cost < 1e-100:
             raise InputError(f'strategy="paper" rewards 1 / cost, so the cost must be positive; got {cost!r}')
         _record(state, self.values, setting, context, cost, ticks)
-        return False
+        return 0
 
     def recommend(self, state: State, context: np.ndarray) -> tuple[int, bool]:
         return int(self.values[_previous(state)].argmax()), True

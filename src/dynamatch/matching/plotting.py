@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from dynamatch.matching.knobs import Settings
-from dynamatch.matching.summary import Result
+from dynamatch.matching.summary import Result, describe_value
 
 
 def draw_results(
     axes: Axes, found: Sequence[Result], best: Settings, deadline: float | None, miss_rate: float
 ) -> None:
-    """One dot for each setting that has a cost. Its size grows with its trials."""
-    found = [result for result in found if math.isfinite(result.cost)]
+    """One dot for each setting that has a cost and a time. Its size grows with its trials."""
+    found = [result for result in found if math.isfinite(result.cost + result.seconds)]
     times, costs = [result.seconds * 1e3 for result in found], [result.cost for result in found]
     sizes = [14 * math.sqrt(result.trials) for result in found]
     axes.scatter(
@@ -22,7 +22,7 @@ def draw_results(
     )
     for result in found:
         if result.settings == best:
-            label = "best: " + ", ".join(f"{name}={value}" for name, value in best.items())
+            label = "best: " + ", ".join(f"{name}={describe_value(value)}" for name, value in best.items())
             axes.plot(result.seconds * 1e3, result.cost, "*", color="tab:orange", markersize=14, label=label)
     if deadline is not None:
         axes.axvline(
@@ -31,7 +31,7 @@ def draw_results(
     measure = (
         "typical tick" if deadline is None else f"time within which {100 - 100 * miss_rate:g}% of ticks end"
     )
-    axes.set(xlabel=f"{measure} (ms)", ylabel="median cost")
+    axes.set(xlabel=f"{measure} (ms)", ylabel="cost")
     if found:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")

@@ -5,33 +5,35 @@ import math
 import numpy as np
 
 from dynamatch.jit import inlined, kernel, routine
+from dynamatch.matching.calling import quick
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.sorting import quantile
-from dynamatch.matching.state import BOUND, NOISE, TAIL, TIME, State
+from dynamatch.matching.state import NOISE, TAIL, TIME, State
 
 _BINS = 96
 _REACH = 5.0  # The histograms cover ticks up to e^5 times the usual, most finely near zero.
 _SHORTEST = 1e-9  # Seconds. A coarse clock can read zero.
 
 
-@inlined
-def _stride(ticks: int, miss_rate: float) -> int:
+@routine
+def _stride(state: State, ticks: int) -> int:
     """How many ticks each kept one stands for, so that they reach well past the quantile that matters."""
-    return max(1, min(math.ceil(2.5 * miss_rate * ticks / TAIL), ticks // TAIL))
+    reach = state.tuning[0]["tail_reach"] * state.status[0]["miss_rate"]
+    return max(1, min(math.ceil(reach * ticks / TAIL), ticks // TAIL))
 
 
 @inlined
 def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     """Count a trial's misses, keep its tail, and return its mean log time. This sorts `ticks`."""
-    status, trial = state.status[0], state.trials[slot]
+    status, tuning, trial = state.status[0], state.tuning[0], state.trials[slot]
     count, total, misses = len(ticks), 0.0, 0
     if count > 1:
         quantile(ticks, count, 0.0)
-    floor = min(_SHORTEST, 1e-6 * status["deadline"])
+    floor = _SHORTEST * min(1.0, 1e3 * status["deadline"])
     for tick in ticks:
         total += math.log(max(tick, floor))
         misses += tick > status["deadline"]
-    stride = _stride(count, status["miss_rate"])
+    stride = _stride(state, count)
     for rank in range(min(count, TAIL)):
         trial["tail"][rank] = (
             math.log(max(ticks[count - 1 - rank * stride - stride // 2], floor)) - total / count
@@ -39,21 +41,23 @@ def note_ticks(state: State, slot: int, ticks: np.ndarray) -> float:
     trial["ticks"], trial["misses"] = count, misses
     status["ticks"] += count
     status["misses"] += misses
-    # It aims a tenth below the rate, so that chance does not take it above.
+    if not count:
+        return 0.0
     # The limits stop a long calm from licensing a burst of misses, and an overload from being held for ever.
-    slack, rate = status["slack"] + 0.9 * status["miss_rate"] - misses / count, status["miss_rate"]
-    status["slack"] = min(max(slack, -1.0 - 40.0 * rate), 1.0 + 40.0 * rate)
+    limit = 1.0 + tuning["slack_trials"] * status["miss_rate"]
+    slack = status["slack"] + tuning["miss_aim"] * status["miss_rate"] - misses / count
+    status["slack"] = min(max(slack, -limit), limit) if status["deadline"] < math.inf else status["slack"]
     return total / count
 
 
+@quick
 @kernel
 def fit_tails(state: State, evidence: Evidence) -> None:
     """For each setting, find how far above its mean log time all but `miss_rate` of its ticks lie.
 
     A setting starts from the tail of all ticks pooled, and moves to its own as its ticks come in.
     """
-    groups, miss_rate = evidence.groups, state.status[0]["miss_rate"]
-    margins = state.beliefs[TIME, BOUND]
+    groups, tuning, miss_rate = evidence.groups, state.tuning[0], state.status[0]["miss_rate"]
     histograms = _histograms(state, evidence)
     pooled, deviation = np.zeros(_BINS), math.sqrt(state.weights[TIME, NOISE])
     for index in range(len(groups)):
@@ -63,45 +67,41 @@ def fit_tails(state: State, evidence: Evidence) -> None:
     total, above = 0.0, 1.0
     for step in range(_BINS):
         beyond = 0.5 * math.erfc(_edge(step) / (deviation * math.sqrt(2.0)))
-        pooled[step] += (above - beyond) * 0.5 / miss_rate
+        pooled[step] += (above - beyond) * tuning["normal_ticks"] / miss_rate
         total, above = total + pooled[step], beyond
     shared = _upper_quantile(pooled, miss_rate)
-    for setting in range(len(margins)):
-        margins[setting] = shared
+    for setting in range(state.status[0]["settings"]):
+        state.tails[setting] = shared
     for index in range(len(groups)):
         if histograms[index, 0]:
             for step in range(_BINS):
-                histograms[index, step] += pooled[step] / total * 2.0 / miss_rate
-            margins[groups[index]["setting"]] = _upper_quantile(histograms[index], miss_rate)
+                histograms[index, step] += pooled[step] / total * tuning["pooled_ticks"] / miss_rate
+            state.tails[groups[index]["setting"]] = _upper_quantile(histograms[index], miss_rate)
 
 
 @inlined
 def _histograms(state: State, evidence: Evidence) -> np.ndarray:
     """The ticks of each setting about their group's mean, in the row of that setting's newest group."""
-    groups, miss_rate = evidence.groups, state.status[0]["miss_rate"]
-    histograms, rows = np.zeros((len(groups), _BINS)), np.zeros(state.beliefs.shape[2], np.int64)
-    for index in range(len(groups) - 1, -1, -1):
-        rows[groups[index]["setting"]] = index
+    groups, histograms = evidence.groups, np.zeros((len(evidence.groups), _BINS))
     for member in evidence.members:
         group, trial = groups[member["group"]], state.trials[member["slot"]]
         if group["count"] == 1 and trial["ticks"] == 1:
             continue
-        row, stride = rows[group["setting"]], _stride(trial["ticks"], miss_rate)
-        offset = (member["value"] - group["centre"]) * (1.0 + 0.6 / group["count"])
-        # A load that has passed may have had a different tail.
-        weight = 1.0 / (1.0 + 4.0 * (state.surfaces[TIME]["changes"] - group["changes"]))
+        row, stride = group["newest"], _stride(state, trial["ticks"])
+        bessel = math.sqrt(group["count"] / max(group["count"] - 1, 1))
+        offset = (member["value"] - group["centre"]) * bessel
         kept = min(trial["ticks"], TAIL)
         for rank in range(kept):
-            histograms[row, _bin(offset + trial["tail"][rank])] += weight * stride
+            histograms[row, _bin(offset + trial["tail"][rank])] += stride
         if trial["ticks"] > kept:
-            histograms[row, _bin(offset)] += weight * (trial["ticks"] - kept * stride)
+            histograms[row, _bin(offset)] += trial["ticks"] - kept * stride
         histograms[row, 0] += 1e-9  # Marks the row as used.
     return histograms
 
 
 @inlined
 def _bin(excess: float) -> int:
-    return math.ceil(_BINS * math.sqrt(min(excess / _REACH, 0.97))) if excess > 0.0 else 0
+    return min(math.ceil(_BINS * math.sqrt(min(excess / _REACH, 1.0))), _BINS - 1) if excess > 0.0 else 0
 
 
 @inlined

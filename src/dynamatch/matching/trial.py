@@ -1,5 +1,6 @@
 """One try of one setting, and the timing of its ticks."""
 
+from math import hypot
 from time import perf_counter
 from typing import Any
 
@@ -9,15 +10,20 @@ from dynamatch.errors import InputError
 from dynamatch.matching.knobs import Settings
 from dynamatch.matching.state import MAX_FEATURES
 
+_LARGEST = 1e50  # Of a context, which keeps its square finite too.
+
 
 class Trial:
     """What `Matcher.ask` hands out. Run the loop with `settings`, and give the trial back to `tell`."""
 
-    __slots__ = ("_asked", "_context", "_matcher", "_setting", "_ticks", "_told", "settings")
+    __slots__ = ("_asked", "_context", "_matcher", "_row", "_setting", "_ticks", "_told", "settings")
 
-    def __init__(self, matcher: object, setting: int, settings: Settings, context: np.ndarray) -> None:
+    def __init__(
+        self, matcher: object, setting: int, row: Any, settings: Settings, context: np.ndarray
+    ) -> None:
         self.settings = settings
         self._matcher, self._setting, self._context = matcher, setting, context
+        self._row = row  # With ranges, a candidate's number may go to another before this trial is told.
         self._ticks: list[float] = []
         self._told = False
         self._asked = perf_counter()
@@ -67,12 +73,7 @@ def checked_times(elapsed: Any) -> np.ndarray:
 def checked_context(context: Any) -> np.ndarray:
     """A fresh float64 array of features."""
     features = _numbers(context)
-    # The bound keeps their squares finite too.
-    if (
-        features is None
-        or not 0 < len(features) <= MAX_FEATURES
-        or not sum(map(abs, features.tolist())) < 1e50
-    ):
+    if features is None or not 0 < len(features) <= MAX_FEATURES or not hypot(*features.tolist()) < _LARGEST:
         raise InputError(
             f"context must be a list of 1 to {MAX_FEATURES} finite numbers (below 1e50), got {context!r:.200}"
         )

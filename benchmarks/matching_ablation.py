@@ -1,0 +1,111 @@
+"""Remove each of the Matcher's rules in turn, and show the change in regret with its standard error.
+
+A rule is removed by a value in `Tuning` that gives it no effect. It earns its place if some column rises by
+more than seed noise. `python -m benchmarks.matching_ablation "stale bonus"` runs only the rules named.
+"""
+
+import functools
+import math
+import sys
+from unittest import mock
+
+import numpy as np
+
+import dynamatch as dm
+from benchmarks import matching, matching_functions, matching_ranges
+from benchmarks.matching_problems import TROUBLES, TUNED_ON, family, troubles
+from dynamatch.matching.tuning import Tuning
+
+FIRST_SEED = 8_000_000
+NEVER = 1e12
+RULES = {
+    "optimism": {"optimism": 0},
+    "less optimism once overspent": {"overspent": NEVER},
+    "stale bonus": {"recheck": 0},
+    "neighbour bonus": {"neighbour": 0},
+    "cost of a miss": {"miss_cost": 0},
+    "daring with misses to spare": {"most_daring": 0},
+    "caution in debt": {"most_caution": 0},
+    "probing of contexts": {"perturbation": 0},
+    "guess at time": {"work_guess": 0},
+    "guess at cost": {"edge_guess": 0},
+    "local candidates": {"widest_move": 3},
+    "fine candidates": {"finest_move": 1},
+    "resolution": {"resolution": 0},
+    "unit ignores blow-ups": {"blown_up": NEVER},
+    "unit exceeds noise": {"least_scale": 0},
+    "bending of costs": {"knee": 1e3, "ceiling": 2e3, "extreme": 1.5e3},
+    "charge for failures": {"recurrence": math.inf, "control_after": NEVER},
+    "control trials": {"control_rate": 2},
+    "rough term": {"cost_rough": 0, "time_rough": 0},
+    "fine term": {"cost_fine": 0},
+    "trend of time": {"time_trend": 0},
+    "drift": {"cost_drift": 0, "time_drift": 0},
+    "wander": {"cost_wander": 0, "time_wander": 0},
+    "learned weights": {"largest_step": 0},
+    "change detection": {"alarm": NEVER},
+    "own tails": {"pooled_ticks": NEVER},
+}
+
+
+def run_grid(problem, seed):
+    return matching.regret(problem, matching.run_matcher(problem, seed))
+
+
+def run_ranges(function, seed):
+    return function.regret(matching_ranges.run_matcher(function, seed)[0]).sum()
+
+
+def run_context(_, seed):
+    """The best of six horizons jumps at some speed."""
+    rng, matcher, total = np.random.default_rng(seed), dm.Matcher({"horizon": range(6)}, seed=seed), 0.0
+    ideals, edge = rng.permutation(6)[:2], rng.uniform(0.15, 0.85)
+    for speed, other, noise in rng.random((800, 3)).tolist():
+        trial = matcher.ask([speed, other])
+        regret = abs(trial.settings["horizon"] - int(ideals[int(speed > edge)])) / 4
+        matcher.tell(trial, regret + 0.3 * noise, 1e-3)
+        total += regret
+    return total
+
+
+def run_jitter(_, seed):
+    """Each solver has its own jitter, and the cheapest has too much. Counts misses, and not regret."""
+    rng, matcher = np.random.default_rng(seed), dm.Matcher({"solver": list("abc")}, deadline=1.5, seed=seed)
+    for _ in range(200):
+        trial = matcher.ask()
+        rank = "abc".index(trial.settings["solver"])
+        matcher.tell(trial, rank + rng.normal(0, 0.1), rng.lognormal(0, 0.05 if rank else 0.4, 10))
+    return 100 * matcher.missed
+
+
+def suites():
+    troubled = list(troubles(TUNED_ON, FIRST_SEED))
+    return {
+        "grids": (run_grid, [problem for _, problem in family(TUNED_ON, FIRST_SEED, repeats=2)]),
+        **{name: (run_grid, [problem for kind, problem in troubled if kind == name]) for name in TROUBLES},
+        "ranges": (run_ranges, matching_functions.family(matching_functions.TUNED_ON, FIRST_SEED)),
+        "context": (run_context, [None] * 8),
+        "% missed": (run_jitter, [None] * 4),
+    }
+
+
+def measure(all_suites, changes):
+    with mock.patch("dynamatch.matching.state.Tuning", functools.partial(Tuning, **changes)):
+        return [np.array([run(each, seed) for seed, each in enumerate(cases)]) for run, cases in all_suites]
+
+
+def main(names):
+    titles, all_suites = zip(*suites().items(), strict=True)
+    whole = measure(all_suites, {})
+    print(f"{'without':29}", *(f"{title:>11}" for title in titles))
+    print(f"{'(regret with every rule)':29}", *(f"{each.mean():11.1f}" for each in whole))
+    for name in names or RULES:
+        rises = [
+            after - before for before, after in zip(whole, measure(all_suites, RULES[name]), strict=True)
+        ]
+        cells = (f"{rise.mean():+.1f}±{rise.std(ddof=1) / math.sqrt(len(rise)):.1f}" for rise in rises)
+        print(f"{name:29}", *(f"{cell:>11}" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
