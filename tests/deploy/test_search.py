@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from dynamatch.deploy.search.conditions import best_threshold, separations
 from dynamatch.deploy.search.evaluation import Evaluator
-from dynamatch.deploy.search.evolution import evolve
+from dynamatch.deploy.search.evolution import Variations, evolve
 from dynamatch.deploy.search.fitting import Fitter
 from dynamatch.deploy.search.leaves import LevelCosts
 from dynamatch.deploy.search.tidying import tidied
 from dynamatch.deploy.small_tree import TreePolicy
 from dynamatch.deploy.teacher import Teacher
-from dynamatch.deploy.tree import MAX_DEPTH, Branch, Condition, count_leaves, nodes, visits
+from dynamatch.deploy.tree import MAX_DEPTH, Branch, Condition, Law, count_leaves, flatten, nodes, visits
 from dynamatch.learning.environments import driving
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (3000, 6))
@@ -90,3 +90,17 @@ def test_evolution_moves_a_wrong_test_to_the_best_one(line, line_agent):
     truth = points @ [1, 2] > 0.5
     assert (levels_of(start, points) == truth).mean() < 0.8
     assert (levels_of(best, points) == truth).mean() > 0.96
+
+
+def test_a_variation_plays_as_the_tree_that_it_stands_for_and_tilts_about_its_points():
+    laws = Law(((0.0, 2.0), (0.0, 0.0)), (1.0, 3.0)), Law(((1.0, -1.0), (0.5, 0.0)), (0.0, 0.0))
+    tree, points = Branch(Condition((0, 1), (1.0, 0.5), 7.5), *laws), POINTS[:, :2] + 5
+    variations = Variations(tree, points)
+    assert variations.tree(np.zeros(variations.size)) == tree
+    change = np.random.default_rng(0).normal(size=variations.size)
+    flat, (weights, constants) = flatten(variations.tree(change), 0), variations.numbers(change)
+    assert [*flat.weights, *flat.constants] == pytest.approx([*weights, *constants])
+    change[: len(constants)] = 0
+    middle = points[~tree.condition.holds(points)].mean(axis=0)
+    assert variations.tree(change).below != tree.below
+    assert variations.tree(change).below.sums(middle) == pytest.approx(tree.below.sums(middle))

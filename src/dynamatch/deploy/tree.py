@@ -26,7 +26,7 @@ class Condition(NamedTuple):
 
     def sums(self, points: np.ndarray) -> np.ndarray:
         """(n,) sums for (n, sensors) points."""
-        return points[:, self.sensors] @ np.array(self.weights)
+        return points[:, list(self.sensors)] @ np.array(self.weights)
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """(n,) bool. This is in double precision, which is near enough for fitting."""
@@ -118,17 +118,36 @@ def ranking(leaves: Sequence[Preference], levels: int) -> np.ndarray:
     return ranks
 
 
+def weighted_sums(tree: Tree) -> list[tuple[Path, Condition]]:
+    """Each test, and then each action of each law, whose offset is in the place of a threshold."""
+    sums = [(path, node.condition) for path, node in nodes(tree) if isinstance(node, Branch)]
+    for path, law in nodes(tree):
+        for gains, offset in zip(*law, strict=True) if isinstance(law, Law) else ():
+            read = tuple(sensor for sensor, gain in enumerate(gains) if gain)
+            sums.append((path, Condition(read, tuple(filter(None, gains)), offset)))
+    return sums
+
+
+def with_sums(tree: Tree, sums: Sequence[tuple[Path, Condition]], path: Path = ()) -> Tree:
+    """A tree of the same shape, with other `weighted_sums`."""
+    own = [each for place, each in sums if place == path]
+    if isinstance(tree, Branch):
+        below, above = with_sums(tree.below, sums, (*path, False)), with_sums(tree.above, sums, (*path, True))
+        return Branch(own[0], below, above)
+    if not isinstance(tree, Law):
+        return tree
+    gains = np.zeros(np.shape(tree.gains))
+    for action, each in enumerate(own):
+        gains[action, list(each.sensors)] = each.weights
+    return Law.of(gains, np.array([each.threshold for each in own]))
+
+
 def flatten(tree: Tree, levels: int) -> FlatTree:
     """The tables that compiled and exported code walk. `levels` is 0 if the leaves are laws."""
-    every = dict(nodes(tree))
-    branches = {path: node for path, node in every.items() if isinstance(node, Branch)}
-    leaves: dict[Path, Leaf] = {path: node for path, node in every.items() if path not in branches}
+    branches = [path for path, node in nodes(tree) if isinstance(node, Branch)]
+    leaves: dict[Path, Leaf] = {path: node for path, node in nodes(tree) if not isinstance(node, Branch)}
     numbers = {path: number for number, path in enumerate([*branches, *leaves])}
-    sums = [branch.condition for branch in branches.values()]
-    for law in () if levels else leaves.values():
-        for gains, offset in zip(*law, strict=True):
-            read = tuple(sensor for sensor, gain in enumerate(gains) if gain)
-            sums.append(Condition(read, tuple(filter(None, gains)), offset))
+    sums = [each for _, each in weighted_sums(tree)]
     children = [numbers[(*path, passed)] for path in branches for passed in (False, True)]
     return FlatTree(
         np.array(children, np.int64).reshape(-1, 2),

@@ -4,67 +4,60 @@ The two trees of a pair play from the same seed, so that most of the luck cancel
 "Evolution strategies as a scalable alternative to reinforcement learning".
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.tidying import pivot
 from dynamatch.deploy.search.tuning import EVOLUTION
-from dynamatch.deploy.tree import Branch, Condition, Law, Path, Tree, visits
-
-
-class _Scales(NamedTuple):
-    """How a weighted sum responds to its part of a change: one entry to shift it, and one for each weight."""
-
-    first: int
-    centre: np.ndarray  # The weights tilt about this point.
-    shift: float
-    tilts: np.ndarray
-
-    def changes(self, change: np.ndarray) -> tuple[np.ndarray, float]:
-        """What to add to the weights, and to take from the sum."""
-        tilt = self.tilts * change[self.first + 1 : self.first + 1 + len(self.tilts)]
-        return tilt, self.shift * change[self.first] + tilt @ self.centre
+from dynamatch.deploy.small_tree import TreePolicy
+from dynamatch.deploy.tree import Branch, Condition, Tree, visits, weighted_sums, with_sums
+from dynamatch.learning.evaluation import Candidate
 
 
 class Variations:
-    """Trees of one shape, as vectors in which a change of 1 moves a sum by its spread over the points."""
+    """Trees of one shape, as vectors: an entry that shifts each weighted sum, and then one for each weight.
+
+    A change of 1 moves a sum by its spread over the points that reach it. Weights tilt about a centre.
+    """
 
     def __init__(self, tree: Tree, points: np.ndarray) -> None:
-        self._tree, self._scales, self.size = tree, dict[Path, list[_Scales]](), 0
-        for path, node, rows in visits(tree, points):
-            reached = points[rows]
-            if isinstance(node, Branch) and len(rows) > 1:
-                test = node.condition
-                spreads = reached[:, test.sensors].std(axis=0) * (len(test.sensors) > 1)
-                self._add(path, pivot(test, reached), test.sums(reached).std(), spreads)
-            elif isinstance(node, Law) and len(rows) > 1:
-                for gains, shift in zip(node.gains, node.sums(reached).std(axis=0), strict=True):
-                    self._add(path, reached.mean(axis=0), shift, reached.std(axis=0) * np.not_equal(gains, 0))
+        self._tree, self._sums = tree, weighted_sums(tree)
+        reached = {path: (node, points[rows]) for path, node, rows in visits(tree, points)}
+        scales = [_scales(each, *reached[path]) for path, each in self._sums]
+        self._shifts = np.array([shift for shift, _, _ in scales])
+        self._tilts = np.concatenate([[], *(tilts for _, tilts, _ in scales)])
+        self._centres = np.concatenate([[], *(centre for _, _, centre in scales)])
+        self._owners = np.repeat(np.arange(len(scales)), [len(each.sensors) for _, each in self._sums])
+        self._weights = np.concatenate([[], *(each.weights for _, each in self._sums)])
+        self._constants = np.array([each.threshold for _, each in self._sums])
+        self.size = len(self._shifts) + len(self._tilts) if self._shifts.any() else 0
+
+    def numbers(self, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and constants of a `FlatTree` that a (size,) vector stands for."""
+        sums = len(self._shifts)
+        tilts = self._tilts * change[sums:]
+        moves = self._shifts * change[:sums] + np.bincount(self._owners, tilts * self._centres, sums)
+        return self._weights + tilts, self._constants + moves
 
     def tree(self, change: np.ndarray) -> Tree:
-        """The tree that a (size,) vector stands for."""
-        return self._changed(self._tree, (), change)
+        """The same, as a tree."""
+        weights, constants = self.numbers(change)
+        sums = [
+            (path, Condition(each.sensors, tuple(weights[self._owners == at].tolist()), float(constants[at])))
+            for at, (path, each) in enumerate(self._sums)
+        ]
+        return with_sums(self._tree, sums)
 
-    def _add(self, path: Path, centre: np.ndarray, shift: float, spreads: np.ndarray) -> None:
-        tilts = shift / np.where(spreads > 0, spreads, np.inf)
-        self._scales.setdefault(path, []).append(_Scales(self.size, centre, shift, tilts))
-        self.size += 1 + len(tilts)
 
-    def _changed(self, tree: Tree, path: Path, change: np.ndarray) -> Tree:
-        changes = [scales.changes(change) for scales in self._scales.get(path, ())]
-        if changes and isinstance(tree, Law):
-            tilts, shifts = map(np.array, zip(*changes, strict=True))
-            return Law.of(tree.gains + tilts, tree.offsets - shifts)
-        if changes and isinstance(tree, Branch):
-            (tilt, shift), (sensors, weights, threshold) = changes[0], tree.condition
-            return Branch(
-                Condition(sensors, tuple((tilt + weights).tolist()), threshold + shift),
-                self._changed(tree.below, (*path, False), change),
-                self._changed(tree.above, (*path, True), change),
-            )
-        return tree
+def _scales(weighted: Condition, node: Tree, points: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """What a change of 1 adds to a constant and to each weight, and what a weight adds to the constant."""
+    if len(points) < 2:
+        return 0.0, np.zeros(len(weighted.sensors)), np.zeros(len(weighted.sensors))
+    shift, readings = weighted.sums(points).std(), points[:, list(weighted.sensors)]
+    tilts = shift / np.where(np.ptp(readings, axis=0) > 0, readings.std(axis=0), np.inf)
+    if isinstance(node, Branch):
+        return shift, tilts * (len(tilts) > 1), pivot(weighted, points)
+    return shift, tilts, -readings.mean(axis=0)
 
 
 def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -> list[Tree]:
@@ -72,12 +65,13 @@ def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -
     variations = Variations(tree, points)
     if not variations.size:
         return []
-    floor = _bearable_return(tree, evaluator, evaluator.share(EVOLUTION.reference_share, until))
+    first = evaluator.candidate(tree)
+    floor = _bearable_return(first, evaluator, evaluator.share(EVOLUTION.reference_share, until))
     centre, path, caution = np.zeros(variations.size), [], 1.0
     start, size, typical, idle = evaluator.steps, EVOLUTION.first_size, 0.0, 0
     while idle < EVOLUTION.patience:
         changes = size * evaluator.rng.standard_normal((EVOLUTION.pairs, variations.size))
-        returns = _play_pairs(variations, centre, changes, evaluator, until)
+        returns = _play_pairs(first.policy, variations, centre, changes, evaluator, until)
         if returns is None:
             break
         leads = returns[:, 0] - returns[:, 1]
@@ -96,20 +90,26 @@ def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -
     return _snapshots(variations, path)
 
 
-def _bearable_return(tree: Tree, evaluator: Evaluator, until: float) -> float:
-    first, judge = evaluator.candidate(tree), evaluator.judge(until)
+def _bearable_return(first: Candidate, evaluator: Evaluator, until: float) -> float:
+    judge = evaluator.judge(until)
     while len(first.episodes) < EVOLUTION.reference_episodes and judge.play(first):
         pass
     return first.returns().mean() - EVOLUTION.bearable * first.returns().std() if first.episodes else -np.inf
 
 
 def _play_pairs(
-    variations: Variations, centre: np.ndarray, changes: np.ndarray, evaluator: Evaluator, until: float
+    first: TreePolicy,
+    variations: Variations,
+    centre: np.ndarray,
+    changes: np.ndarray,
+    evaluator: Evaluator,
+    until: float,
 ) -> np.ndarray | None:
     """(pairs, 2): the return with each change and with its opposite. None if the steps ran out."""
     returns = []
     for change in changes:
-        rivals = [evaluator.candidate(variations.tree(each)) for each in (centre + change, centre - change)]
+        pair = centre + change, centre - change
+        rivals = [Candidate(first.with_numbers(*variations.numbers(each))) for each in pair]
         if not all(map(evaluator.judge(until).play, rivals)):
             return None
         returns.append([each.returns().mean() for each in rivals])

@@ -22,8 +22,7 @@ def describe(policy: Policy, points: np.ndarray, subject: str | None, summary: S
     means, scales, coefficients = parts_of(values.table[np.flatnonzero(is_cell)], inputs, len(values.levels))
     bases, slopes = coefficients[:, 0], coefficients[:, 1:]
     tables = {
-        "thresholds": nodes["threshold"].copy(),
-        "slants": nodes["slant"].copy(),
+        "cuts": np.column_stack([nodes["slant"], nodes["threshold"]]),
         # Two sensors, and the first of two children. Cells are numbered on from the last node.
         "nodes": np.column_stack(
             [
