@@ -47,7 +47,7 @@ def unsettled(doubts: np.ndarray, record: Record, names: Sequence[str]) -> str |
     size = f"{doubts[worst]:.0%}" if doubts[worst] < 1 else "more than its size"
     return (
         f"{cause}it leaves the response to {names[worst]} uncertain by "
-        f"{size}, and a controller can bear {SETTINGS.doubt:.0%}"
+        f"{size}, and past {SETTINGS.doubt:.0%} not even its sign is sure"
     )
 
 

@@ -11,6 +11,7 @@ from dynamatch.identification.dynamics import Dynamics, radius
 from dynamatch.identification.predictor import predict
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
+from dynamatch.jit import lanes
 
 _BLOCK_VALUES = 1 << 17  # Of the Jacobian at a time, so that it stays in the cache.
 _NO_ROWS, _NO_JACOBIAN = np.empty((0, 0)), np.empty((0, 0, 0))
@@ -103,32 +104,27 @@ class Estimate(NamedTuple):
         states: np.ndarray = _NO_ROWS,
     ) -> None:
         """`predict`, without derivatives."""
-        predict(
-            self.dynamics,
-            self.drift,
-            inputs,
-            outputs,
-            first,
-            memory,
-            predicted,
-            states,
-            _NO_ROWS,
-            _NO_JACOBIAN,
-        )
+        signals = self.dynamics, self.drift, inputs, outputs
+        predict(*signals, first, memory, predicted, states, 0, _NO_ROWS, _NO_JACOBIAN)
 
     def jacobians(self, record: Record) -> Iterator[tuple[int, slice, np.ndarray]]:
         """A run's number, some of its rows, and their predictions' derivatives (rows, p, columns)."""
         n, p = self.drift.shape
         columns = self.starts.shape[1] + sum(part.size for part in self.parts())
-        length = min(record.samples, max(columns, _BLOCK_VALUES // (p * columns)))
-        jacobian, predicted = np.empty((length, p, columns)), np.empty((length, p))
+        length, width = (
+            min(record.samples, max(columns, _BLOCK_VALUES // (p * columns))),
+            lanes.padded(columns),
+        )
+        jacobian, predicted = np.empty((length, p, width)), np.empty((length, p))
         for run, (first, end) in enumerate(record.runs.tolist()):
-            memory, sensitivity = self.starts[run].copy(), np.eye(2 * n + p, columns)
+            memory, sensitivity = self.starts[run].copy(), np.zeros((2 * (n + p), width))
+            sensitivity[:n, :n], sensitivity[n + p : n + 2 * p, n : n + p] = np.eye(n), np.eye(p)
             signals = self.dynamics, self.drift, record.inputs[first:end], record.outputs[first:end]
+            slopes = int(self.noise), sensitivity, jacobian
             for row in range(first, end, length):
                 count = min(length, end - row)
-                predict(*signals, row - first, memory, predicted[:count], _NO_ROWS, sensitivity, jacobian)
-                yield run, slice(row, row + count), jacobian[:count]
+                predict(*signals, row - first, memory, predicted[:count], _NO_ROWS, *slopes)
+                yield run, slice(row, row + count), jacobian[:count, :, :columns]
 
     def rebased(self, basis: np.ndarray, centre: np.ndarray) -> "Estimate":
         """The same model, with its state x replaced by x' where x = basis x' + centre."""

@@ -115,7 +115,9 @@ class Model(Storable):
             signals[:, m:] = (loads - self.input_centre[m:]) / self.input_scale[m:]
         if earlier is None or measured is None:
             earlier, measured = signals[:1], np.full((1, len(self.noise)), np.nan)
-        state = estimate_state(self.dynamics, self.drift, self.noise / self.output_scale, earlier, measured)
+        state = estimate_state(
+            self.dynamics, self.drift, self.noise / self.output_scale, self.samples, earlier, measured
+        )
         outputs = free_run(self.dynamics, self.drift, state, np.vstack([earlier, signals]), len(earlier))
         return self.output_centre + self.output_scale * outputs
 

@@ -13,7 +13,7 @@ Derivatives have a column for each value of the first memory, then for `transiti
 import numpy as np
 
 from dynamatch.identification.dynamics import Dynamics, gate, hinge
-from dynamatch.jit import kernel, routine
+from dynamatch.jit import kernel, lanes, routine
 
 _DIVERGED = 1e6
 _SCALE_PASSES = 3
@@ -29,20 +29,20 @@ def predict(
     memory: np.ndarray,
     predicted: np.ndarray,
     states: np.ndarray,
+    noise: int,
     sensitivity: np.ndarray,
     jacobian: np.ndarray,
 ) -> None:
     """Predict one run from row `first`, for as many rows as `predicted` has, carrying `memory` along.
 
-    `states` (rows, n + p) is filled unless it is empty, and so is `jacobian` (rows, p, columns), for which
-    `sensitivity` (2 n + p, columns) carries the derivatives of x and s, above n rows of workspace.
+    `states` (rows, n + p) is filled unless it is empty, and so is `jacobian` (rows, p, columns), with its
+    columns padded to whole lanes. For that, `sensitivity` (2 n + 2 p, columns) holds the derivatives of x, of
+    y, of s and of the next x. `noise` counts how many of `gain` and `drift` are in use.
     """
     n, size = dynamics.transition.shape
     p, splits = len(dynamics.output), len(dynamics.splits)
-    work = np.empty(2 * size + p + 2 * splits)
-    point, local, errors = work[:size], work[size : 2 * size], work[2 * size : 2 * size + p]
-    hinges, gates = work[2 * size + p : 2 * size + p + splits], work[2 * size + p + splits :]
-    point[size - 1] = 1.0
+    point, local, factors = np.ones(size), np.empty(size), np.empty(n + 2 * p)
+    errors, hinges, gates = np.empty(p), np.empty(splits), np.empty(splits)
     for row in range(len(predicted)):
         now = first + row
         _gather(dynamics, inputs, now, memory, point)
@@ -58,10 +58,11 @@ def predict(
         if len(jacobian):
             _output_slopes(dynamics, point, len(memory), sensitivity, jacobian[row])
             for i in range(n):
-                _local_slopes(dynamics, i, gates, local)
-                _inherit(dynamics, drift, i, local, outputs[now], sensitivity, jacobian[row])
-                _add_direct(dynamics, i, local, point, hinges, gates, errors, memory, now, sensitivity)
-            _move_on(n, outputs[now], sensitivity, jacobian[row])
+                following = sensitivity[n + 2 * p + i]
+                _local_slopes(dynamics, drift, i, gates, outputs[now], local, factors)
+                _combine(following, factors, sensitivity, n + noise * p)
+                _add_direct(dynamics, i, local, point, hinges, gates, errors, memory, now, noise, following)
+            _move_on(n, noise, outputs[now], sensitivity)
         for i in range(n):
             value = _dot(dynamics.transition[i], point, size) + _dot(dynamics.bends[i], hinges, splits)
             value += _dot(dynamics.gain[i], errors, p) + _dot(drift[i], memory[n:], p)
@@ -110,15 +111,24 @@ def _dot(left: np.ndarray, right: np.ndarray, length: int) -> float:
 
 @routine
 def _add(target: np.ndarray, first: int, factor: float, source: np.ndarray) -> None:
-    part = target[first:]
     for i in range(len(source)):
-        part[i] += factor * source[i]
+        target[np.uint64(first + i)] += factor * source[i]
 
 
 @routine
-def _clear(target: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] = 0.0
+def _combine(target: np.ndarray, factors: np.ndarray, rows: np.ndarray, count: int) -> None:
+    """The first `count` rows, each times its factor, summed: the chain rule."""
+    for column in range(0, len(target), lanes.WIDTH):
+        total = lanes.spread(0.0)
+        for i in range(count):
+            total = total + lanes.spread(factors[i]) * lanes.load(rows[i], column)
+        lanes.store(target, column, total)
+
+
+@routine
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for column in range(0, len(target), lanes.WIDTH):
+        lanes.store(target, column, lanes.load(source, column))
 
 
 @routine
@@ -137,43 +147,35 @@ def _output_slopes(
 ) -> None:
     n, p = dynamics.gain.shape
     for j in range(p):
-        _clear(slopes[j])
-        first = remembered + n * len(point) + j * (n + 1)
-        _add(slopes[j], first, 1.0, point[:n])
-        slopes[j, first + n] = 1.0
-        for i in range(n):
-            _add(slopes[j], 0, dynamics.output[j, i], sensitivity[i])
+        own, first = sensitivity[n + j], remembered + n * len(point) + j * (n + 1)
+        _combine(own, dynamics.output[j], sensitivity, n)
+        _add(own, first, 1.0, point[:n])
+        own[first + n] += 1.0
+        _copy(slopes[j], own)
 
 
 @routine
-def _local_slopes(dynamics: Dynamics, state: int, gates: np.ndarray, local: np.ndarray) -> None:
-    _clear(local)
-    _add(local, 0, 1.0, dynamics.transition[state])
-    for split in range(len(gates)):
-        _add(local, 0, gates[split] * dynamics.bends[state, split], dynamics.splits[split])
-
-
-@routine
-def _inherit(
+def _local_slopes(
     dynamics: Dynamics,
     drift: np.ndarray,
     state: int,
-    local: np.ndarray,
+    gates: np.ndarray,
     measured: np.ndarray,
-    sensitivity: np.ndarray,
-    slopes: np.ndarray,
+    local: np.ndarray,
+    factors: np.ndarray,
 ) -> None:
-    """The chain rule, for one next state."""
+    """One next state's derivatives: `local` by z, and `factors` by x, y and s."""
     n, p = dynamics.gain.shape
-    following = sensitivity[n + p + state]
-    _clear(following)
+    for i in range(len(local)):
+        slope = dynamics.transition[state, i]
+        for split in range(len(gates)):
+            slope += gates[split] * dynamics.bends[state, split] * dynamics.splits[split, i]
+        local[i] = slope
     for i in range(n):
-        _add(following, 0, local[i], sensitivity[i])
+        factors[i] = local[i]
     for j in range(p):
-        if drift[state, j] != 0.0:
-            _add(following, 0, drift[state, j], sensitivity[n + j])
-        if dynamics.gain[state, j] != 0.0 and not np.isnan(measured[j]):
-            _add(following, 0, -dynamics.gain[state, j], slopes[j])
+        factors[n + j] = 0.0 if np.isnan(measured[j]) else -dynamics.gain[state, j]
+        factors[n + p + j] = drift[state, j]
 
 
 @routine
@@ -187,11 +189,12 @@ def _add_direct(
     errors: np.ndarray,
     memory: np.ndarray,
     now: int,
-    sensitivity: np.ndarray,
+    noise: int,
+    following: np.ndarray,
 ) -> None:
     """What each parameter adds to one next state by itself."""
     n, p = dynamics.gain.shape
-    following, size, splits = sensitivity[n + p + state], len(point), len(gates)
+    size, splits = len(point), len(gates)
     for i in range(len(dynamics.sources)):
         if now < dynamics.delays[i]:
             following[n + p + dynamics.sources[i]] += local[n + i]
@@ -202,18 +205,17 @@ def _add_direct(
     first += splits * size
     _add(following, first + state * splits, 1.0, hinges)
     first += n * splits
-    if first < len(following):
+    if noise > 0:
         _add(following, first + state * p, 1.0, errors)
-    if first + n * p < len(following):
+    if noise > 1:
         _add(following, first + (n + state) * p, 1.0, memory[n : n + p])
 
 
 @routine
-def _move_on(n: int, measured: np.ndarray, sensitivity: np.ndarray, slopes: np.ndarray) -> None:
+def _move_on(n: int, noise: int, measured: np.ndarray, sensitivity: np.ndarray) -> None:
     p = len(measured)
     for i in range(n):
-        _clear(sensitivity[i])
-        _add(sensitivity[i], 0, 1.0, sensitivity[n + p + i])
+        _copy(sensitivity[i], sensitivity[n + 2 * p + i])
     for j in range(p):
-        if not np.isnan(measured[j]):
-            _add(sensitivity[n + j], 0, -1.0, slopes[j])
+        if noise > 1 and not np.isnan(measured[j]):
+            _add(sensitivity[n + p + j], 0, -1.0, sensitivity[n + j])

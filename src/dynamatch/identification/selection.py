@@ -5,7 +5,6 @@ run shows a nonlinearity plainly, but needs a plant that settles, can take slow 
 biased by feedback (Forssell and Ljung, 1999). So the free run proposes cells, and one-step error judges them.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from dynamatch.identification.extrapolation import Probe
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
-from dynamatch.identification.splitting import Candidate, split
+from dynamatch.identification.splitting import Candidate, shrinking, split
 from dynamatch.identification.structure import Search
 from dynamatch.identification.validation import horizon, log_error, settles, validate
 
@@ -56,7 +55,8 @@ class _Selection:
         ):
             return cells
         free = Candidate.of(self.plain, self.plain.fit(first.estimate.with_noise(Noise.SENSOR)))
-        return min(first, free, key=self._free_run_error)
+        drifting = Candidate.of(self.plain, self.plain.fit(first.estimate.with_noise(Noise.DRIFT)))
+        return min(first, free, drifting, key=self._free_run_error)
 
     def one_step_ahead(self) -> Candidate:
         """The best by one-step error, with cells from either route."""
@@ -66,29 +66,29 @@ class _Selection:
         return min([self._split(self.linear[0]), *rivals], key=_penalised)
 
     def _cells_by_free_run(self) -> Candidate | None:
-        """From the best order and its neighbours, since a nonlinearity can pass for a state, or hide one."""
+        """From the best order and the one below, since a nonlinearity can pass for a state, or hide one."""
         order, best = self.linear[0].dynamics.order, None
         for linear in sorted(self.linear, key=lambda each: each.dynamics.order):
-            if order - 1 <= linear.dynamics.order <= max(order, SETTINGS.cell_order):
-                for candidate in self._free_run_trials(linear, best):
-                    if not best or candidate.cost < best.cost - SETTINGS.free_run_margin:
-                        best = candidate
+            if order - 1 <= linear.dynamics.order <= order:
+                free = self.plain.fit(linear.with_noise(Noise.SENSOR))
+                if free.cost < self.plain.count / 2:  # Or else it does no better than the outputs' mean.
+                    best = _better(best, self._split(free.whitened(self.record)))
+                if best and best.estimate.dynamics.order < SETTINGS.cell_order:
+                    best = self._lengthened(best)
         return best if best and len(best.estimate.dynamics.splits) else None
 
-    def _free_run_trials(self, linear: Estimate, smaller: Candidate | None) -> Iterator[Candidate]:
-        """A smaller model's cells with a lag more, then this one's own, whose states may mimic the bends."""
-        if smaller and len(smaller.estimate.dynamics.splits) and len(linear.dynamics.output) == 1:
-            grown = Search(smaller.objective).lengthen(smaller.estimate)
-            if grown.cost < smaller.estimate.cost - SETTINGS.free_run_margin * self.plain.count:
-                longer = self._split(grown.whitened(self.record))
-                if self.probe.passes(longer.estimate):
-                    yield longer
-        free = self.plain.fit(linear.with_noise(Noise.SENSOR))
-        if free.cost < self.plain.count / 2:  # Or else it does no better than the outputs' mean.
-            yield self._split(free.whitened(self.record))
+    def _lengthened(self, cells: Candidate) -> Candidate:
+        """With a lag more, if that helps. A linear model would spend that state on mimicking the bends."""
+        if not len(cells.estimate.dynamics.splits) or self.record.outputs.shape[1] > 1:
+            return cells
+        grown = Search(cells.objective).lengthen(cells.estimate)
+        if grown.cost > cells.estimate.cost - SETTINGS.free_run_margin * self.plain.count:
+            return cells
+        longer = split(cells.objective, grown, self.probe, self.rng)
+        return _better(cells, longer) if self.probe.passes(longer.estimate) else cells
 
     def _split(self, linear: Estimate) -> Candidate:
-        return split(linear, self.record, self.probe, self.rng)
+        return split(shrinking(linear, self.record), linear, self.probe, self.rng)
 
     def _with_noise(self, candidate: Candidate) -> list[Candidate]:
         """Refitted one step ahead, with each noise model."""
@@ -104,6 +104,10 @@ class _Selection:
     def _free_run_error(self, candidate: Candidate) -> float:
         validation = validate(candidate.objective, candidate.estimate, SETTINGS.blocks)
         return log_error(self.record, validation.free_runs(self.record, horizon(self.linear[0], self.record)))
+
+
+def _better(earlier: Candidate | None, later: Candidate) -> Candidate:
+    return earlier if earlier and earlier.cost < later.cost + SETTINGS.free_run_margin else later
 
 
 def _penalised(candidate: Candidate) -> float:

@@ -65,7 +65,7 @@ class Settings:
     short_blocks: int = 48
     refit_steps: int = 15
     long_refit_steps: int = 2  # A long record's refits lie close to its fit.
-    doubt: float = 0.3
+    doubt: float = 0.5
     effect_chance: float = 1e-5
     jump_share: float = 0.03
     together: float = 0.99

@@ -6,7 +6,6 @@ from dynamatch.identification.dynamics import Dynamics
 from dynamatch.identification.estimate import Estimate, Noise
 
 _FILTERED = 2000  # Of a longer past, the rest says nothing more about the present.
-_WANDERED = 1000  # Samples for which a load may have drifted before the past begins.
 _SETTLING_STEPS = 20
 
 
@@ -49,15 +48,23 @@ def settled(dynamics: Dynamics, inputs: np.ndarray) -> np.ndarray:
 
 
 def estimate_state(
-    dynamics: Dynamics, drift: np.ndarray, noise: np.ndarray, inputs: np.ndarray, outputs: np.ndarray
+    dynamics: Dynamics,
+    drift: np.ndarray,
+    noise: np.ndarray,
+    samples: int,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
 ) -> np.ndarray:
-    """x and s one period after the last row, by an extended Kalman filter on the innovation form."""
+    """x and s one period after the last row, by an extended Kalman filter on the innovation form.
+
+    At first x varies as it did in a log of `samples`, and s as a random walk's end does about its mean.
+    """
     (n, p), first = drift.shape, max(0, len(inputs) - _FILTERED)
     if np.isnan(outputs[first:]).all():
         state = np.r_[settled(dynamics, inputs[first]), np.zeros(p)]
     else:
         state = np.zeros(n + p)
-    spread = np.diag(np.r_[np.ones(n), noise**2 * _WANDERED])
+    spread = np.diag(np.r_[np.ones(n), noise**2 * samples / 3])
     reads, gain = np.pad(dynamics.output[:, :n], ((0, 0), (0, p))), np.vstack([dynamics.gain, np.eye(p)])
     slopes = np.block([[np.eye(n), drift], [np.zeros((p, n)), np.eye(p)]])
     for now in range(first, len(inputs)):

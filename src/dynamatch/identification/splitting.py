@@ -35,13 +35,17 @@ class Candidate(NamedTuple):
         return cls(objective, estimate, 0.5 * np.log(np.exp(2 * validation.cost) + variance))
 
 
-def split(linear: Estimate, record: Record, probe: Probe, rng: np.random.Generator) -> Candidate:
-    """A whitened linear estimate, with as many splits as pay for themselves, which may be none."""
+def shrinking(linear: Estimate, record: Record) -> Objective:
+    """The objective on which to add cells to a linear estimate with whitened states."""
     changes = np.diff(linear.states(record)[:, : linear.dynamics.order], axis=0).std(axis=0)
-    changes = np.maximum(changes, SETTINGS.noise_floor)
-    objective = Objective(record, Prior(changes, _correlation_length(linear, record)))
-    best = Candidate.of(objective, objective.fit(linear) if len(linear.dynamics.splits) else linear)
-    parent, least, failures = best.estimate, best.cost, 0
+    return Objective(record, Prior(np.maximum(changes, SETTINGS.noise_floor), 1.0))
+
+
+def split(objective: Objective, estimate: Estimate, probe: Probe, rng: np.random.Generator) -> Candidate:
+    """The estimate with as many more splits as pay for themselves, which may be none."""
+    record, changes = objective.record, objective.prior.changes
+    best = Candidate.of(objective, estimate)
+    parent, least, failures = estimate, best.cost, 0
     margin = SETTINGS.free_run_margin if parent.noise == Noise.SENSOR else SETTINGS.least_gain
     while len(parent.dynamics.splits) < MAX_SPLITS and failures < SETTINGS.patience:
         objective = Objective(record, Prior(changes, _correlation_length(parent, record)))
