@@ -43,11 +43,13 @@ def ours(train, seed):
 
 
 def tuned(fit, settings):
-    """A peer with the setting that does best on the last quarter of the training part."""
+    """A peer with the setting that does best on the last quarter of the training part, and is stable."""
 
     def peer(train, seed):
         cut = 3 * len(train) // 4
-        return fit(train, *min(settings, key=lambda each: error(fit(train[:cut], *each), train[cut:])))
+        ranked = sorted(settings, key=lambda each: error(fit(train[:cut], *each), train[cut:]))
+        fits = (fit(train, *each) for each in ranked)
+        return next(simulate for simulate in fits if np.isfinite(error(simulate, train)))
 
     return peer
 
@@ -79,7 +81,9 @@ def narx(train, degree, lags):
     from sysidentpy.basis_function import Polynomial
     from sysidentpy.model_structure_selection import FROLS
 
-    model = FROLS(ylag=lags, xlag=lags, basis_function=Polynomial(degree=degree), n_info_values=2 * lags + 1)
+    model = FROLS(
+        ylag=lags, xlag=lags, basis_function=Polynomial(degree=degree), n_info_values=(2 * lags + 1) * degree
+    )
     model.fit(X=train.inputs, y=train.outputs)
     return lambda test: model.predict(X=test.inputs[PAST - lags :], y=test.outputs[PAST - lags : PAST])[lags:]
 
@@ -88,13 +92,13 @@ def network(train, seed, states=3, units=8):
     import jax.numpy as jnp
     from jax_sysid.models import Model
 
-    def advance(x, u, weights):
-        linear, first, bias, second, _ = weights
+    def advance(x, u, params):
+        linear, first, bias, second, _ = params
         point = jnp.concatenate([x, u])
         return linear @ point + second @ jnp.tanh(first @ point + bias)
 
     rng, (u0, us, y0, ys) = np.random.default_rng(seed), spreads(train)
-    model = Model(states, 1, 1, state_fcn=advance, output_fcn=lambda x, u, weights: weights[-1] @ x)
+    model = Model(states, 1, 1, state_fcn=advance, output_fcn=lambda x, u, params: params[-1] @ x)
     shapes = (states, states + 1), (units, states + 1), (units,), (states, units), (1, states)
     weights = [0.1 * rng.normal(size=shape) for shape in shapes]
     weights[0][:, :states] = 0.5 * np.eye(states)
@@ -124,10 +128,10 @@ METHODS = [
 ]
 
 
-def compare(seeds):
+def compare(packages, seeds):
     print("log    method       target  median error  CPU s  errors")
     for (name, (train, test)), (package, fit, seeded) in itertools.product(real_logs().items(), METHODS):
-        if importlib.util.find_spec(package):
+        if package in packages and importlib.util.find_spec(package):
             errors, seconds = [], []
             for seed in seeds if seeded else seeds[:1]:
                 began = time.process_time()
@@ -167,10 +171,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2, 3, 4])
     parser.add_argument("--sizes", nargs="*", type=int, default=[1000, 10_000, 100_000, 1_000_000])
+    parser.add_argument("--methods", nargs="+", default=[name for name, *_ in METHODS])
     options = parser.parse_args()
     dm.identify(two_by_two(300))  # Compiling is not timed.
     if LOGS.is_dir() and options.seeds:
-        compare(options.seeds)
+        compare(options.methods, options.seeds)
     scale(options.sizes)
 
 

@@ -1,13 +1,13 @@
 """`dm.identify`: from logs to a Model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dynamatch.errors import InputError, whole_number
 from dynamatch.identification import adequacy
-from dynamatch.identification.causality import find_causes
+from dynamatch.identification.causality import Causes, find_causes
 from dynamatch.identification.experiment import InsufficientLog
 from dynamatch.identification.finishing import Finished, finish
 from dynamatch.identification.log import MAX_SAMPLES, Log
@@ -66,16 +66,7 @@ def study(
         raise InsufficientLog.because(reason, logs)
 
     model = _model(finished, raw, record, scaling, first)
-    notes = _cleaning_notes(given, logs, raw)
-    if causes.fed_back[:m].any():
-        notes.append("The log was taken in closed loop.")
-    if not settles(finished.estimate, record):
-        notes.append(f"The plant does not settle within the log, so free runs last {model.horizon} samples.")
-    for name, doubt, spread in zip(
-        names[m:], finished.doubts[m:], np.ptp(raw.inputs, axis=0)[m:], strict=True
-    ):
-        if doubt > SETTINGS.doubt or not spread:
-            notes.append(f"The log says little about the effect of {name}.")
+    notes = [*_cleaning_notes(given, logs, raw), *_plant_notes(model, finished, causes, record)]
     model.notes = (*notes, *([f"Not fit for control: {reason}."] if reason else []))
     simulated = scaling.output_centre + scaling.output_scale * finished.simulated
     return Study(model, raw, simulated, finished.doubts, reason)
@@ -135,12 +126,22 @@ def _model(finished: Finished, raw: Record, record: Record, scaling: Scaling, lo
     )
 
 
-def _cleaning_notes(given: Sequence[Log], clean: Sequence[Log], raw: Record) -> list[str]:
-    notes = []
-    if spikes := sum(
-        np.isnan(b.outputs).sum() - np.isnan(a.outputs).sum() for a, b in zip(given, clean, strict=True)
-    ):
-        notes.append(f"Glitches taken as missed samples: {spikes:,}.")
+def _cleaning_notes(given: Sequence[Log], clean: Sequence[Log], raw: Record) -> Iterator[str]:
+    before, after = (sum(np.isnan(log.outputs).sum() for log in logs) for logs in (given, clean))
+    if after > before:
+        yield f"Glitches taken as missed samples: {after - before:,}."
     if unused := sum(map(len, given)) - raw.samples:
-        notes.append(f"Samples left out, in gaps or in short runs between them: {unused:,}.")
-    return notes
+        yield f"Samples left out, in gaps or in short runs between them: {unused:,}."
+
+
+def _plant_notes(model: Model, finished: Finished, causes: Causes, record: Record) -> Iterator[str]:
+    m = len(model.input_names)
+    if causes.fed_back[:m].any():
+        yield "The log was taken in closed loop."
+    if not settles(finished.estimate, record):
+        yield f"The plant does not settle within the log, so free runs last {model.horizon} samples."
+    for name, doubt, shown in zip(
+        model.disturbance_names, finished.doubts[m:], causes.shown[m:], strict=True
+    ):
+        if doubt > SETTINGS.doubt or not shown:
+            yield f"The log says little about the effect of {name}."

@@ -46,6 +46,7 @@ class Record(NamedTuple):
         if stride == 1:
             return self
         firsts = [np.arange(first + stride - 1, end - stride + 1, stride) for first, end in self.runs]
+        firsts = [each for each in firsts if len(each)]
         rows = np.concatenate(firsts)[:, None] + np.arange(stride)
         inputs, outputs = self.inputs[rows].mean(axis=1), self.filled()[rows - stride + 1].mean(axis=1)
         outputs[np.isnan(self.outputs[rows - stride + 1]).all(axis=1)] = np.nan

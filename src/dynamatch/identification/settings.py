@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 MAX_INPUTS = 12  # With the disturbances.
-MAX_OUTPUTS = 8
-MAX_ORDER = 24
+MAX_OUTPUTS = 6
+MAX_ORDER = 36  # `orders_per_output` for each.
 MAX_DELAY = 2000  # Samples.
 MAX_SPLITS = 8
-MIN_SAMPLES = 50  # Measured values of each output.
+MIN_SAMPLES = 50  # Readings of each output, times the larger of the numbers of inputs and outputs.
 
 
 @dataclass(frozen=True)
@@ -16,15 +16,15 @@ class Settings:
     bridged_gap: int = 3  # Unknown inputs are interpolated over this many samples. More breaks the run.
     shortest_run: int = 20
 
-    # The first guess
+    # The first guess, from a long ARX model
     lags: int = 30
     rows_per_coefficient: int = 4
-    stride_ratio: int = 4
-    fewest_strides: int = 150
+    stride_ratio: int = 4  # From one coarser copy of the record to the next.
+    fewest_strides: int = 150  # Rows in the coarsest copy.
 
     # Fitting
     huber: float = 2.0  # Deviations, beyond which an error counts by its size and not its square.
-    noise_floor: float = 1e-3  # Of an output's typical change in one sample.
+    noise_floor: float = 1e-3  # Of a signal's typical change in one sample.
     first_damping: float = 1e-4
     damping_rise: float = 8.0
     damping_fall: float = 3.0
@@ -35,44 +35,50 @@ class Settings:
     full_steps: int = 40
 
     # Order and delays
-    search_samples: int = 6000
-    search_runs: int = 4
+    search_samples: int = 6000  # A longer record's structure is chosen on an excerpt this long,
+    search_runs: int = 4  # in about this many stretches.
     orders_per_output: int = 6
+    joint_outputs: int = 3  # Of more outputs than this, each gets states of its own.
     slowest_pole: float = 0.99
     speed_ratios: tuple[float, ...] = (3, 30)  # How much faster than the slowest a new state may start.
     instability_price: float = 10.0  # In log-likelihood: most plants are stable.
-    patience: int = 2
+    patience: int = 2  # A search ends after this many tries that gain nothing.
     least_gain: float = 0.01  # A larger structure must cut the error by this share, however long the log.
 
     # Cells
-    cell_order: int = 3  # Cells are tried up to this order, even where a linear model needs less.
-    candidates: int = 48
-    batch: int = 8
-    finalists: int = 4
-    overreach: float = 1.5
-    far_state: float = 3.0
-    reversal: float = 0.3
-    runaway: float = 5.0
+    cell_order: int = 3  # Cells are given lags up to this order, even where a linear model needs less.
+    largest_cell_order: int = 10  # A model of higher order stays linear.
+    candidates: int = 48  # Places for a split, scored
+    batch: int = 8  # this many at a time,
+    finalists: int = 4  # of which these are fitted.
     sharpness: float = 3.0  # A new split's slope, per standard deviation.
     split_spread: float = 5.0  # The prior's deviation for a split's slopes,
     bend_spread: float = 0.3  # and for a bend, as a share of its state's typical change.
     parameter_price: float = 2.0  # In log-likelihood, on top of held-out error: about as strict as BIC.
     free_run_margin: float = 0.05  # `least_gain` for free runs, whose errors vary more by chance.
 
+    # Extrapolation
+    overreach: float = 1.5  # Times the record's inputs.
+    far_state: float = 3.0  # Deviations.
+    reversal: float = 0.3  # The most gain of the wrong sign, as a share of the linear model's.
+    runaway: float = 5.0  # The largest output, over the linear model's.
+
     # Validation
     folds: int = 4
-    blocks: int = 8
-    short_blocks: int = 48
+    blocks: int = 8  # For the fit that is reported.
+    short_blocks: int = 48  # For choosing cells: a long block can hold the only visit to one.
     refit_steps: int = 15
     long_refit_steps: int = 2  # A long record's refits lie close to its fit.
-    doubt: float = 0.5
-    effect_chance: float = 1e-5
-    jump_share: float = 0.03
-    together: float = 0.99
     bounded_horizon: int = 100  # Samples, for a plant that does not settle by itself.
+
+    # Whether the log is enough
+    doubt: float = 0.5  # The most standard error in a step response, as a share of it.
+    together: float = 0.99  # The share of a signal's variance that others, or one frequency, may explain.
+    effect_chance: float = 1e-5  # P-values.
     feedback_chance: float = 1e-3
-    answer_lags: int = 3
     controller_lags: int = 10
+    answer_lags: int = 3  # A controller answers a measurement within this many samples.
+    jump_share: float = 0.03  # Of an input's moves, the largest, which may be set-point changes.
 
 
 SETTINGS = Settings()

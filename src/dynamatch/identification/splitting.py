@@ -47,7 +47,8 @@ def split(objective: Objective, estimate: Estimate, probe: Probe, rng: np.random
     best = Candidate.of(objective, estimate)
     parent, least, failures = estimate, best.cost, 0
     margin = SETTINGS.free_run_margin if parent.noise == Noise.SENSOR else SETTINGS.least_gain
-    while len(parent.dynamics.splits) < MAX_SPLITS and failures < SETTINGS.patience:
+    most = MAX_SPLITS if estimate.dynamics.order <= SETTINGS.largest_cell_order else 0
+    while len(parent.dynamics.splits) < most and failures < SETTINGS.patience:
         objective = Objective(record, Prior(changes, _correlation_length(parent, record)))
         child = _child(objective, parent, probe, rng)
         if objective.fit(parent, 0).cost - child.cost < SETTINGS.least_gain * objective.count:

@@ -9,7 +9,7 @@ from dynamatch.identification.dynamics import Dynamics, radius
 from dynamatch.identification.estimate import Estimate, Noise
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
-from dynamatch.identification.settings import MAX_DELAY, MAX_ORDER, SETTINGS
+from dynamatch.identification.settings import MAX_DELAY, SETTINGS
 from dynamatch.identification.subspace import Subspace, strides
 
 _PARAMETERS_A_STATE = 3  # With one input and one output.
@@ -31,18 +31,18 @@ class Search:
 
     def estimates(self, record: Record) -> list[Estimate]:
         """The best linear estimate of each order, the best of all first. `record` gives the first guesses."""
-        found, p = self._by_order(record), record.outputs.shape[1]
+        p = record.outputs.shape[1]
+        found = self._by_order(record) if p <= SETTINGS.joint_outputs else []
         if p > 1:
-            each = [Search(Objective(self.excerpt.only(i))).estimates(record.only(i))[0] for i in range(p)]
-            if sum(estimate.dynamics.order for estimate in each) <= MAX_ORDER:
-                found.append(self.objective.fit(_side_by_side(each)))
+            searches = [Search(Objective(self.excerpt.only(i))) for i in range(p)]
+            each = [search.estimates(record.only(i))[0] for i, search in enumerate(searches)]
+            found.append(self.objective.fit(_side_by_side(each), SETTINGS.trial_steps))
         return sorted(found, key=self.criterion)
 
     def _by_order(self, record: Record) -> list[Estimate]:
         subspaces = [Subspace(record, stride) for stride in strides(record)]
         found: list[Estimate] = []
-        most = min(MAX_ORDER, SETTINGS.orders_per_output * record.outputs.shape[1])
-        for order in range(1, most + 1):
+        for order in range(1, SETTINGS.orders_per_output * record.outputs.shape[1] + 1):
             cuts = [subspace.estimate(order, self.excerpt) for subspace in subspaces]
             guesses = [cut for cut in cuts if cut is not None] + (_grown(found[-1]) if found else [])
             best = self.objective.fit(self._best(guesses).whitened(self.excerpt))

@@ -62,8 +62,9 @@ def strides(record: Record) -> list[int]:
 def affordable_lags(record: Record, most: int) -> int:
     """How many past samples of every signal a regression on this record can bear."""
     signals = record.inputs.shape[1] + record.outputs.shape[1]
-    by_rows = record.samples // (SETTINGS.rows_per_coefficient * (signals + 1))
-    return int(max(1, min(most, by_rows, np.diff(record.runs).max() // SETTINGS.rows_per_coefficient)))
+    lengths, lags = np.diff(record.runs), np.arange(1, most + 1)
+    rows = np.maximum(lengths - 2 * lags, 0).sum(axis=0)  # A delay may take as many rows again from each run.
+    return max(1, int((rows >= SETTINGS.rows_per_coefficient * signals * lags).sum()))
 
 
 def usable_rows(record: Record, lags: int) -> np.ndarray:
