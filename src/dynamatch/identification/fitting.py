@@ -65,6 +65,8 @@ class Objective:
         precision, damping, stalls = self.precision(estimate), SETTINGS.first_damping, 0
         least, most = SETTINGS.damping_range
         tolerance = SETTINGS.tolerance * min(self.count, SETTINGS.search_samples)
+        rows = min(self.record.samples, SETTINGS.search_samples) * self.record.outputs.shape[1]
+        steps = min(steps, 1 + int(SETTINGS.most_work / (rows * len(precision) ** 2)))
         with np.errstate(all="ignore"):
             now = self.assess(estimate, precision)
             for _ in range(steps):

@@ -33,6 +33,7 @@ class Settings:
     growth: float = 3.0  # A predictor, or a free run, may magnify an error by e to this power.
     trial_steps: int = 8
     full_steps: int = 40
+    most_work: float = 1e10  # Multiplications, by which a model of many signals gets fewer steps.
 
     # Order and delays
     search_samples: int = 6000  # A longer record's structure is chosen on an excerpt this long,
