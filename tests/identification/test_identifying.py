@@ -148,6 +148,7 @@ def test_the_test_signal_repairs_a_refused_log():
         ([dm.Log(U, Y, 1), dm.Log(U, Y, 2)], "log 2 has a period of 2 s"),
         ([dm.Log(U, Y, 1), dm.Log(np.c_[U, W], Y, 1)], "log 2 has the inputs"),
         ([dm.Log(np.c_[U, W], Y, 1, input_names=names) for names in (["a", "b"], ["b", "a"])], "the inputs"),
+        ([dm.Log(U, Y, 1, output_units=[unit]) for unit in ("degC", "degF")], "y1 in degF"),
         (dm.Log(U, np.ones((600, 7)), 1), "at most 6 outputs"),
         (dm.Log(np.ones((600, 8)), Y, 1, np.ones((600, 5))), "at most 12 inputs and disturbances"),
     ],

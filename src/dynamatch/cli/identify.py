@@ -100,10 +100,10 @@ def _read(files: tuple[Path, ...], demo: bool, given: dict[str, Any], as_json: b
 
 
 def _write_test_signal(path: Path, log: "Log", amplitudes: str | None, seed: int) -> None:
-    from dynamatch.identification.experiment import excitation
+    from dynamatch.identification.experiment import DEFAULT_PERCENT, excitation
     from dynamatch.spreadsheet import write_csv
 
-    sizes: Any = amplitudes.split(",") if amplitudes else None
+    sizes: Any = amplitudes.split(",") if amplitudes else DEFAULT_PERCENT
     signal = excitation(log, sizes, seed=seed)
     units = log.input_units if amplitudes else ["% of range"] * len(log.input_units)
     header = [

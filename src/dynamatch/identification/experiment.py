@@ -25,26 +25,24 @@ class InsufficientLog(InputError):
             f"controller running, add a separate random square wave of about {DEFAULT_PERCENT:g}% of its "
             f"range to {' and to '.join(logs[0].input_names)}, and log the sum. Change the set points a few "
             "times, over the range that you will use. `--test-signal FILE.csv` writes that wave, and "
-            "`dm.excitation(log)` returns it."
+            "`dm.excitation(log, amplitudes)` returns it."
         )
 
 
-def excitation(
-    log: Log, amplitudes: ArrayLike | None = None, samples: int | None = None, seed: int = 0
-) -> np.ndarray:
+def excitation(log: Log, amplitudes: ArrayLike, samples: int | None = None, seed: int = 0) -> np.ndarray:
     """A test signal (samples, inputs) at the log's period, to add to the plant's inputs.
 
     Each column is an independent square wave about zero. Its holds are spread evenly in their logarithm, from
     2 samples to a twentieth of the whole, so it suits any time constant in between.
 
     Args:
-        amplitudes: For each input, in its own units. Without them the signal is 5, as a % of the range.
+        amplitudes: For each input, in its own units.
         samples: By default the log's own length, within 1,000 to 20,000.
     """
     if not isinstance(log, Log):
         raise InputError(f"excitation takes a Log, got {type(log).__name__}")
     samples = _default_length(log) if samples is None else whole_number("samples", samples, 100, MAX_SAMPLES)
-    sizes = _amplitudes(DEFAULT_PERCENT if amplitudes is None else amplitudes, log.input_names)
+    sizes = _amplitudes(amplitudes, log.input_names)
     rng, waves = np.random.default_rng(whole_number("seed", seed, 0)), []
     for _ in sizes:
         holds = np.geomspace(2, samples / _HOLDS_IN_LONGEST, _HOLDS_IN_LONGEST).round().astype(int)

@@ -1,7 +1,7 @@
 """`dm.identify`: from logs to a Model."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def study(
 
 
 def _checked(given: Log | Sequence[Log]) -> list[Log]:
-    logs = list(given) if isinstance(given, list | tuple) else [given]
+    logs: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if not logs or not all(isinstance(log, Log) for log in logs):
         raise InputError("identify takes a Log, or a list of them: see dm.read_log and dm.Log")
     first = logs[0]

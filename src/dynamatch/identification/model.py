@@ -156,11 +156,11 @@ class Model(Storable):
         lines = [f"Model of order {self.order}, {cells}, with a period of {self.period:g} s"]
         names = self.input_names + self.disturbance_names
         for name, (low, high), delay in zip(names, self.input_range, self.delays, strict=True):
-            lines.append(f"{name}: from {low:.5g} to {high:.5g}, dead time {delay:g} s")
+            lines.append(f"{name}: from {low:.7g} to {high:.7g}, dead time {delay:g} s")
         for name, (low, high), fit, noise in zip(
             self.output_names, self.output_range, self.fit, self.noise, strict=True
         ):
-            lines.append(f"{name}: from {low:.5g} to {high:.5g}, noise {noise:.2g}, fit {fit:.1%}")
+            lines.append(f"{name}: from {low:.7g} to {high:.7g}, noise {noise:.2g}, fit {fit:.1%}")
         return "\n  ".join([*lines, *self.notes])
 
     def _default(self, **values: Any) -> None:
@@ -193,6 +193,11 @@ def check_alike(name: str, log: Log, other_name: str, other: Log | Model) -> Non
         own, wanted = getattr(log, f"{role}_names"), getattr(other, f"{role}_names")
         if len(own) != len(wanted) or (own != wanted and set(own) == set(wanted)):
             raise InputError(f"{name} has the {role}s {list(own)}, and {other_name} has {list(wanted)}")
+        for signal, *units in zip(
+            own, getattr(log, f"{role}_units"), getattr(other, f"{role}_units"), strict=True
+        ):
+            if all(units) and units[0] != units[1]:
+                raise InputError(f"{name} has {signal} in {units[0]}, and {other_name} has it in {units[1]}")
 
 
 def _columns(role: str, values: ArrayLike, names: Sequence[str], missing: bool = False) -> np.ndarray:

@@ -53,14 +53,14 @@ def _tables(study: Study) -> list[Table]:
         Table(
             ["Output", "From", "To", "Noise", "Fit on held-out samples"],
             [
-                [name, f"{low:.5g}", f"{high:.5g}", f"{noise:.2g}", f"{fit:.1%}"]
+                [name, f"{low:.7g}", f"{high:.7g}", f"{noise:.2g}", f"{fit:.1%}"]
                 for name, (low, high), noise, fit in by_output
             ],
         ),
         Table(
             ["Input or disturbance", "From", "To", "Dead time (s)", "Uncertainty of its response"],
             [
-                [name, f"{low:.5g}", f"{high:.5g}", f"{delay:g}", f"{doubt:.1%}"]
+                [name, f"{low:.7g}", f"{high:.7g}", f"{delay:g}", f"{doubt:.1%}"]
                 for name, (low, high), delay, doubt in by_input
             ],
         ),
@@ -119,7 +119,7 @@ def _steps(study: Study) -> Picture:
         responses = np.array([step_responses(dynamics, point, samples) for dynamics in fits])
         responses *= model.output_scale / model.input_scale[:, None, None]
         spreads = 2 * np.sqrt(len(model.refits) - 1) * responses[1:].std(axis=0)
-        near = "near " + ", ".join(f"{value:.4g}" for value in place)
+        near = "near " + ", ".join(f"{value:.6g}" for value in place)
         for (row, column), each in np.ndenumerate(axes):
             middle, spread = responses[0, column, :, row], spreads[column, :, row]
             each.plot(times, middle, color=f"C{index}", label=near)
