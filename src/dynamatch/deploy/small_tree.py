@@ -47,12 +47,9 @@ class TreePolicy(Policy):
             kernels.Walker(flatten(tree, len(levels)), origin, heads, levels, bounds, *notes)
         )
 
-    def with_numbers(self, weights: np.ndarray, constants: np.ndarray) -> "TreePolicy":
-        """A tree of the same shape. This is far quicker than `with_tree`."""
-        flat = self.data.tree._replace(
-            weights=weights.astype(np.float32), constants=constants.astype(np.float32)
-        )
-        return self.with_data(self.data._replace(tree=flat))
+    def set_numbers(self, weights: np.ndarray, constants: np.ndarray) -> None:
+        """Become another tree of the same shape. This is far quicker than `with_tree`."""
+        self.data.tree.weights[:], self.data.tree.constants[:] = weights, constants
 
 
 def _room(states: int, sensors: int, levels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,6 +4,8 @@ The two trees of a pair play from the same seed, so that most of the luck cancel
 "Evolution strategies as a scalable alternative to reinforcement learning".
 """
 
+import statistics
+
 import numpy as np
 
 from dynamatch.deploy.search.evaluation import Evaluator
@@ -98,7 +100,7 @@ def _bearable_return(first: Candidate, evaluator: Evaluator, until: float) -> fl
 
 
 def _play_pairs(
-    first: TreePolicy,
+    policy: TreePolicy,
     variations: Variations,
     centre: np.ndarray,
     changes: np.ndarray,
@@ -108,12 +110,13 @@ def _play_pairs(
     """(pairs, 2): the return with each change and with its opposite. None if the steps ran out."""
     returns = []
     for change in changes:
-        pair = centre + change, centre - change
-        rivals = [Candidate(first.with_numbers(*variations.numbers(each))) for each in pair]
-        if not all(map(evaluator.judge(until).play, rivals)):
-            return None
-        returns.append([each.returns().mean() for each in rivals])
-    return np.array(returns)
+        judge = evaluator.judge(until)
+        for each in centre + change, centre - change:
+            policy.set_numbers(*variations.numbers(each))
+            if not judge.play(candidate := Candidate(policy)):
+                return None
+            returns.append(statistics.fmean(episode.total for episode in candidate.episodes))
+    return np.reshape(returns, (-1, 2))
 
 
 def _snapshots(variations: Variations, path: list[np.ndarray]) -> list[Tree]:
