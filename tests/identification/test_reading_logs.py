@@ -72,6 +72,13 @@ FILES = {
     "packed time of day": (HEADER + rows("{at:%H%M%S},{u},{y}"), {}),
     "dates among spaces": ("time Q T\n" + rows("{at} {u} {y}"), {}),
     "an hour meter too": ("Run time (min),stamp,Q,T\n" + rows("{minutes},{at},{u},{y}"), {}),
+    "a process time too": ("dwell time,time,Q,T\n" + rows("{k}.5,{t},{u},{y}"), {}),
+    "pandas durations": (",Q,T\n" + rows("0 days 00:{minutes:02}:{seconds:02},{u},{y}"), {}),
+    "durations past a day": (
+        [HEADER, *(f'"{timedelta(0, 86100 + 5 * k)}",{HEAT[k]},{TEMPERATURE[k]}\n' for k in range(N))],
+        {},
+    ),
+    "an array through pandas": (",0,1\n" + rows("{k},{u},{y}"), {"inputs": [2], "outputs": [3], "period": 5}),
     "time of day": (HEADER + rows("{at:%H:%M:%S},{u},{y}"), {}),
     "a stopwatch": (HEADER + rows("{minutes}:{seconds:02},{u},{y}"), {"period": 5}),
     "historian": (
@@ -218,6 +225,13 @@ def test_a_glitch_is_a_missed_sample(read, cell, where):
     assert any(note.endswith(f": {len(where)}.") for note in log.notes)
     if cell == "85":
         assert read(text, keep_glitches=True).outputs.max() == 85
+
+
+@pytest.mark.parametrize("levels", [(-127, 127), (-127, 0), (-32767, 0)])
+def test_an_actuator_at_full_scale_is_not_a_fault_code(read, levels):
+    drive = np.where(K == 7, -3.4e38, np.take(levels, K // 10 % 2))
+    log = read(HEADER + "".join(f"{k},{drive[k]},{TEMPERATURE[k]}\n" for k in K))
+    np.testing.assert_array_equal(log.inputs[:, 0], np.take(levels, K // 10 % 2))
 
 
 @pytest.mark.parametrize("seed", range(30))

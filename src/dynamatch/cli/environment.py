@@ -67,7 +67,9 @@ def load_controller(file: Path) -> Any:
 
     loaded = load(file)
     if not hasattr(loaded, "act"):
-        raise InputError(f"{file} holds a {type(loaded).__name__}, and this command needs a controller")
+        raise InputError(
+            f"{file} holds a {type(loaded).__name__}, and this command needs an agent or a small tree"
+        )
     return loaded
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
-# What loggers and converters write for "no reading".
-_FAULT_CODES = (-127, -999, -999.25, -999.9, -9999, -99999, -32768, -32767, 999.9, 9999, 99999, 32767, 65535)
+# What loggers and converters write for "no reading". To an actuator, a converter's mean "full scale".
+_LOGGER_CODES = (-999, -999.25, -999.9, -9999, -99999, 999.9, 9999, 99999)
+_CONVERTER_CODES = (-127, -32768, -32767, 32767, 65535)
 _HUGE = 1e30
 
 
@@ -23,9 +24,10 @@ class _Rules:
 _RULES = _Rules()
 
 
-def fault_codes(values: np.ndarray) -> np.ndarray:
+def fault_codes(values: np.ndarray, measured: bool = True) -> np.ndarray:
     """Where a signal holds a code such as -9999 that lies far from all its other values."""
-    coded = np.isin(values, _FAULT_CODES) | (np.abs(values) >= _HUGE)
+    codes = _LOGGER_CODES + _CONVERTER_CODES if measured else _LOGGER_CODES
+    coded = np.isin(values, codes) | (np.abs(values) >= _HUGE)
     rest = values[~coded & ~np.isnan(values)]
     if not coded.any() or not len(rest):
         return np.zeros(len(values), bool)

@@ -37,6 +37,7 @@ def find_time_column(table: Table, names: Sequence[str], taken: Collection[int])
     ]
     if not any(names) and 0 in free:
         named = [0]
+    named.sort(key=lambda column: len(plain_words(names[column]).split()))  # "time" before "dwell time".
     running = [column for column in named if table.is_numeric(column) and _runs(table, column, names)]
     stated = [column for column in running if stated_unit(names[column])]
     times = [column for column in readings if not holds_bare_dates(table, column)]

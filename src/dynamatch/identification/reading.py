@@ -224,7 +224,7 @@ def _clean(
             notes.append(f"Rows with no value for {name}: {empty.sum():,}.")
         if keep_glitches:
             continue
-        faulty = fault_codes(signal)
+        faulty = fault_codes(signal, measured=index >= inputs)
         if index >= inputs:
             causes = values[:, :driving] if index >= driving else None
             faulty |= glitches(np.where(faulty, np.nan, signal), causes)

@@ -17,6 +17,7 @@ _READING = re.compile(
     r"(?:(?P<first>\d{1,5}):(?P<second>[0-5]?\d(?:[.,]\d+)?)(?::(?P<third>[0-6]?\d(?:[.,]\d+)?))?"
     r"(?::(?P<part>\d{2,3}))? ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Za-z]{0,5}(?:[-+][\d:]{2,5})?))?$"
 )
+_DURATION = re.compile(r"\d+ days?,? \d")  # As pandas and Python write one.
 _DATE_ORDERS: tuple[str, ...] = (
     "%Y %m %d",
     "%Y%m%d",
@@ -38,7 +39,7 @@ _NOT_A_TIME = "is not a number, a time such as 0:01:02.5 or a date such as 2024-
 def holds_readings(table: Table, column: int) -> bool:
     """Whether most of a column's first values are dates or times."""
     first = table.first_values(column)
-    return 2 * sum(bool(_READING.match(cell[:100])) for cell in first) > len(first)
+    return 2 * sum(bool(_READING.match(cell[:100]) or _DURATION.match(cell)) for cell in first) > len(first)
 
 
 def holds_bare_dates(table: Table, column: int) -> bool:
@@ -58,6 +59,10 @@ def read_moments(
         fps: For a timecode, whose fourth field counts frames.
     """
     text = table.text(column)
+    if text.dropna().iloc[-1:].str.match(_DURATION.pattern).any():
+        durations = pd.to_timedelta(text, errors="coerce")
+        table.refuse_first((durations.isna() & text.notna()).to_numpy(), column, _NOT_A_TIME)
+        return (durations - durations.min()).dt.total_seconds().to_numpy()
     if not any(re.match(_DATE, cell[:100]) for cell in table.first_values(column)):
         beside = [each for each in (column - 1, column + 1) if 0 <= each < table.cells.shape[1]]
         if (dates := next((each for each in beside if holds_bare_dates(table, each)), None)) is not None:

@@ -46,6 +46,8 @@ def find_dialect(lines: Sequence[str]) -> tuple[Dialect, list[Row]]:
         rows = _split([rough.conformed(line) for line in lines], delimiter)
     body = [[] if COMMENT.match(line) else row for line, row in zip(lines, rows, strict=True)]
     start = _first_data_row(body)
+    if _numbers_the_columns(body[start]) and start + 1 < len(body):
+        start += 1
     width = _usual_width(body[start:])
     width = max(len(row) for row in body[max(start - 1, 0) :] if len(row) <= width or not any(row[width:]))
     if start and _is_header_for(rows[start - 1], body[start:]):
@@ -124,6 +126,11 @@ def _first_data_row(rows: Sequence[Row]) -> int:
     if first and _is_title(rows[first - 1]):  # A spreadsheet pads the empty row below a title.
         first = next(index for index in range(first, start + 1) if any(rows[index]))
     return first
+
+
+def _numbers_the_columns(row: Row) -> bool:
+    """Whether it is the header that pandas gives an array: a blank above the index, then 0, 1 and so on."""
+    return len(row) > 2 and row == ["", *map(str, range(len(row) - 1))]
 
 
 def _is_value(cell: str) -> bool:
