@@ -68,7 +68,7 @@ class Score(NamedTuple):
     cost: float  # What tuning lowers: the log of the error, with prices for the rest.
     errors: np.ndarray  # The mean scaled error in each trial.
     chatter: float  # The busiest input's mean move at rest, as a share of its range.
-    remaining: float  # The mean error late in a stretch over that in all of it, in the trials without noise.
+    remaining: float  # The mean error late in a stretch over that in all of it, with other gains.
     settles: bool  # Whether it calms down on the plants with more and less gain.
 
 
@@ -145,11 +145,14 @@ class Scenario:
         chatter = np.abs(moves[0, :, late:]).mean(axis=(0, 1)).max()
         tails, travel = moves[stressed, :, late:], np.abs(moves[stressed]).sum(axis=(2, 3)) + tiny
         to_and_fro = (np.abs(tails).sum(axis=2) - np.abs(tails.sum(axis=2))).sum(axis=2)
+        spans = np.ptp(survey.bounds, axis=1).mean() / moves.shape[1]  # Scaled units, for each stretch.
         ringing, means = (to_and_fro / travel).max(), errors.mean(axis=(1, 2))
-        cost = np.log(means[0] + means[1:].mean()) + RECIPE.travel_price * np.log(travel.mean())
+        # Geometric means, so that a refit which nothing can control does not outweigh all the rest.
+        cost = (np.log(means[0]) + np.log(means[1:]).mean()) / 2
+        cost += RECIPE.travel_price * np.log1p((travel * spans).mean())
         cost += RECIPE.chatter_price * chatter / RECIPE.chatter
         cost += np.log(max(chatter / RECIPE.chatter, 1)) + np.log(max(ringing / RECIPE.ringing, 1))
-        remaining = errors[1:, :, late:].mean() / means[1:].mean()
+        remaining = errors[stressed, :, late:].mean() / means[stressed].mean()
         settles = (
             ringing <= RECIPE.ringing and errors[: self._first_refit, :, late:].mean(axis=2).max() < _ASTRAY
         )
