@@ -70,8 +70,8 @@ def _observer(survey: Survey, settings: Settings) -> Observer:
     n, p, m = len(survey.state), len(dynamics.output), len(survey.bounds)
     at_inputs, at_outputs = _load_directions(survey)
     process_noise = np.zeros((n + p, n + p))
-    process_noise[:n, :n] = dynamics.gain * sensor_noise @ dynamics.gain.T
-    process_noise[:n, :n] += settings.input_noise * survey.by_input @ survey.by_input.T
+    # The model's own Kalman gain is left out: on a clean log it is too eager for a robust loop.
+    process_noise[:n, :n] = settings.input_noise * survey.by_input @ survey.by_input.T
     process_noise[n:, n:] = settings.load_noise * np.eye(p)
     transition = np.block([[survey.by_state, survey.by_input @ at_inputs[:m]], [np.eye(p, n + p, n)]])
     reads = np.hstack([dynamics.output[:, :-1], at_outputs])

@@ -118,7 +118,7 @@ def _tune(scenario: Scenario, inputs: np.ndarray, outputs: np.ndarray) -> tuple[
         return start * factors.reshape(3, -1)
 
     starts = sorted(_starts(survey, inputs, outputs), key=lambda table: tried(table)[0].cost)
-    scenario.keep_worst_refit(tried(starts[0])[0])
+    scenario.add_worst_refit(pid_player(survey, tried(starts[0])[1]))
     best = min(map(polished, starts[: RECIPE.pid_starts]), key=lambda table: tried(table)[0].cost)
     best = polished(best)
     full, plain = tried(best), tried(best * [[1], [1], [0]])

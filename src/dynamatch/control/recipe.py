@@ -39,6 +39,7 @@ class Recipe:
     extra_delay: float = 0.1  # which have this share more delay, and at least one sample.
 
     # The score
+    shares: tuple[float, ...] = (0.4, 0.45, 0.15)  # Of the model, the other gains, and the worst refit.
     chatter: float = 0.015  # The most that an input may move per sample at rest, as a share of its range.
     chatter_price: float = 0.05  # What that much chatter counts for, as a share of the error.
     travel_price: float = 0.1  # Doubling the inputs' travel must cut the error by 2 to this power.
@@ -46,6 +47,10 @@ class Recipe:
     excess_price: float = 10.0  # What passing an output limit counts for, relative to an error.
     worthwhile: float = 0.03  # The gain that justifies another look-ahead.
 
+    # The search starts from observers of several speeds, with planners that take these shares of their time,
+    planner_times: tuple[float, ...] = (0.125, 0.6, 3.0)
+    integral_times: tuple[float, ...] = (1.0, 5.0)  # and integral actions that take these.
+    starts: int = 4  # The most that are followed up, while none settles.
     trials: int = 20  # Of the search, for each setting that it varies.
     promised_gains: tuple[float, float] = (0.7, 1.3)  # A design that is called robust settles with these.
 

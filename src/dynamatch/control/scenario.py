@@ -76,7 +76,7 @@ Player = Callable[[Trial], object]
 
 
 class Scenario:
-    """Trials of one script: the model with its noise, plants with other gains and more delay, and refits."""
+    """Trials of one script: the model with its noise, then plants with other gains and more delay."""
 
     def __init__(self, survey: Survey, patience: int = 1, promised: bool = False) -> None:
         """Tuning leaves a margin beyond the errors in gain that are `promised`."""
@@ -99,7 +99,6 @@ class Scenario:
         self.trials = [self._trial(model.dynamics, np.ones(m), noisy=True)]
         self.trials += [self._trial(late, np.resize(mix, m)) for mix in mixes]
         self._first_refit = len(self.trials)
-        self.trials += [self._trial(refit, np.ones(m)) for refit in model.refits]
 
     def _trial(self, dynamics: Dynamics, gains: np.ndarray, noisy: bool = False) -> Trial:
         survey, model, rng = self.survey, self.survey.model, np.random.default_rng(0)
@@ -117,15 +116,18 @@ class Scenario:
         results = np.zeros(noise.shape[1]), np.zeros(self.loads.shape), np.zeros(noise.shape)
         return pin(Trial(new_equations(dynamics), survey.state, survey.inputs, *scales, *script, *results))
 
-    def keep_worst_refit(self, score: Score) -> None:
-        """Save time by dropping the refits that a controller finds easier."""
-        first = self._first_refit
-        if len(self.trials) > first:
-            self.trials[first:] = [self.trials[first + score.errors[first:].argmax()]]
+    def add_worst_refit(self, play: Player) -> None:
+        """Add the one refit that this controller finds hardest, as playing all of them takes twice as long."""
+        gains = np.ones(len(self.survey.bounds))
+        refits = [self._trial(refit, gains) for refit in self.survey.model.refits]
+        for trial in refits:
+            play(trial)
+        if refits:
+            self.trials.append(refits[self._errors(refits).mean(axis=1).argmax()])
 
-    def _errors(self) -> np.ndarray:
+    def _errors(self, trials: list[Trial]) -> np.ndarray:
         """(trials, T): the scaled error, with a price on passing the output limits."""
-        limits, outputs = self.survey.limits, np.array([trial.outputs for trial in self.trials])
+        limits, outputs = self.survey.limits, np.array([trial.outputs for trial in trials])
         weights = np.sqrt(limits.weights) / np.sqrt(limits.weights).sum()
         with np.errstate(all="ignore"):
             misses = np.abs(outputs - self.setpoints) * weights
@@ -139,7 +141,7 @@ class Scenario:
             play(trial)
         survey, late, tiny = self.survey, 3 * self.hold // 4, np.finfo(float).eps
         shape, stressed = (len(self.trials), -1, self.hold), slice(1, self._first_refit)
-        errors = self._errors().reshape(shape) + tiny
+        errors = self._errors(self.trials).reshape(shape) + tiny
         inputs = np.array([trial.inputs for trial in self.trials]) / np.ptp(survey.limits.inputs, axis=1)
         moves = np.diff(inputs, axis=1, prepend=inputs[:, :1]).reshape(*shape, inputs.shape[2])
         chatter = np.abs(moves[0, :, late:]).mean(axis=(0, 1)).max()
@@ -147,8 +149,9 @@ class Scenario:
         to_and_fro = (np.abs(tails).sum(axis=2) - np.abs(tails.sum(axis=2))).sum(axis=2)
         spans = np.ptp(survey.bounds, axis=1).mean() / moves.shape[1]  # Scaled units, for each stretch.
         ringing, means = (to_and_fro / travel).max(), errors.mean(axis=(1, 2))
-        # Geometric means, so that a refit which nothing can control does not outweigh all the rest.
-        cost = (np.log(means[0]) + np.log(means[1:]).mean()) / 2
+        # Geometric, so that a refit which nothing can control does not outweigh all the rest.
+        refit = means[-1 if len(means) > self._first_refit else 0]
+        cost = np.log([means[0], means[stressed].mean(), refit]) @ RECIPE.shares
         cost += RECIPE.travel_price * np.log1p((travel * spans).mean())
         cost += RECIPE.chatter_price * chatter / RECIPE.chatter
         cost += np.log(max(chatter / RECIPE.chatter, 1)) + np.log(max(ringing / RECIPE.ringing, 1))

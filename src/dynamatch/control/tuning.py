@@ -1,6 +1,7 @@
 """Choose a predictive controller's settings by simulating the loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -125,9 +126,14 @@ def _cost(candidate: Candidate) -> float:
 def _tune(scenario: Scenario, lookahead: int | None) -> Candidate:
     """The best settings found. Without a look-ahead, it is doubled or halved while that is worthwhile."""
     survey = scenario.survey
-    start = _scan(scenario, lookahead or usual_lookahead(survey))
-    scenario.keep_worst_refit(start.score)
-    best = first = _polish(scenario, start.settings, _SEARCHED)
+    starts = sorted(_scan(scenario, lookahead or usual_lookahead(survey)), key=_cost)
+    scenario.add_worst_refit(player(survey, starts[0].settings))
+    best = _polish(scenario, starts[0].settings, _SEARCHED)
+    for start in starts[1 : RECIPE.starts]:
+        if best.score.settles:
+            break
+        best = min(best, _polish(scenario, start.settings, _SEARCHED), key=_cost)
+    first = best
     for factor in () if lookahead else (2.0, 0.5):
         while True:
             other = survey.delay + round(factor * (best.settings.lookahead - survey.delay))
@@ -140,15 +146,13 @@ def _tune(scenario: Scenario, lookahead: int | None) -> Candidate:
     return best if best is first else _polish(scenario, best.settings, _SEARCHED)
 
 
-def _scan(scenario: Scenario, lookahead: int) -> Candidate:
-    """The best of starts in both basins of the score: a planner quicker than its observer, or slower."""
-    survey, candidates = scenario.survey, []
-    for time in survey.times.tolist():
+def _scan(scenario: Scenario, lookahead: int) -> Iterator[Candidate]:
+    """Starts in both basins of the score: a planner quicker than its observer, or slower."""
+    survey = scenario.survey
+    for time, planner, integral in product(survey.times.tolist(), RECIPE.planner_times, RECIPE.integral_times):
         load_noise = float(survey.noise.mean()) / _balance(survey, time)
-        for planner_time in (time / 8, time):
-            settings = Settings(lookahead, _balance(survey, planner_time), load_noise, load_noise * time**2)
-            candidates.append(_try(scenario, settings))
-    return min(candidates, key=_cost)
+        noises = load_noise, load_noise * (integral * time) ** 2
+        yield _try(scenario, Settings(lookahead, _balance(survey, planner * time), *noises))
 
 
 def _balance(survey: Survey, time: float) -> float:
