@@ -83,10 +83,9 @@ def on_daqp(mpc, measured, inputs):
 
 def on_do_mpc(mpc, measured, inputs):
     """The same model, observer, look-ahead and weights, with a move at every sample."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import casadi
-        import do_mpc
+    warnings.filterwarnings("ignore", module="casadi|do_mpc")
+    import casadi
+    import do_mpc
 
     a, b, c, gain = augmented(mpc)
     model, plant = mpc.model, do_mpc.model.Model("discrete")
@@ -158,9 +157,7 @@ def main():
         print(f"{name}, {model.cells} cells: {ours:.1f} us a step")
         if not len(model.dynamics.splits):
             (theirs, same), (slow, _) = timed(on_daqp, 9), timed(on_do_mpc, 1, 60)
-            print(
-                f"  DAQP and NumPy: {theirs:.1f} us, {theirs / ours:.1f}x, with {same / error:.3f} of the error"
-            )
+            print(f"  DAQP and NumPy: {theirs:.1f} us, {theirs / ours:.1f}x; error ratio {same / error:.3f}")
             print(f"  do-mpc: {slow:,.0f} us, {slow / ours:,.0f}x")
         sizes = [c_bytes(mpc, core) for core in ("cortex-m0", "cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16")]
         print("  C: {:,} bytes on a Cortex-M0, {:,} on an M4".format(*sizes), flush=True)

@@ -171,6 +171,7 @@ def _planner(survey: Survey, settings: Settings) -> tuple[Planner, Program]:
         stale=np.ones(1, np.int64),
         targets=np.zeros(rows),
         weights=np.zeros(rows),
+        errors=np.zeros(rows),
         cursors=np.zeros(taps, np.int64),
         shares=np.zeros(taps),
         sensitivity=np.zeros((n, size)),

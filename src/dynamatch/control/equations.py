@@ -96,7 +96,7 @@ def leap(equations: Equations, level: int) -> None:
     """Move the state on by 2 ** level samples: exact within a cell (the exponential Euler method)."""
     sums, point, change = equations.sums, equations.point, equations.change
     for i in range(len(change)):
-        total = point[i]
-        for j in range(len(change)):
+        total = point[i] if level else point[i] + change[i]
+        for j in range(len(change) if level else 0):
             total += sums[level, i, j] * change[j]
         point[i] = total

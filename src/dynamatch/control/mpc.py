@@ -23,6 +23,8 @@ from dynamatch.storage import Saved, Storable
 if TYPE_CHECKING:
     from dynamatch.control.pacing import Pacer
 
+_FLOAT = np.dtype(float)
+
 
 class MPC(Storable):
     """An offset-free model predictive controller that tunes itself. All is in the plant's own units.
@@ -114,7 +116,10 @@ class MPC(Storable):
             disturbances: The model's measured disturbances. Without them, they stay as they last were.
         """
         started = perf_counter() if self._pacer else 0.0
-        readings, targets = _floats("measured", measured), _floats("setpoint", setpoint)
+        try:
+            readings, targets = np.asarray(measured, _FLOAT), np.asarray(setpoint, _FLOAT)
+        except (TypeError, ValueError):
+            readings, targets = _floats("measured", measured), _floats("setpoint", setpoint)
         if readings.shape == targets.shape in self._usual_shapes:
             self._measured[...], self._setpoint[...], targets = readings, targets, self._setpoint
         else:

@@ -27,6 +27,7 @@ class Planner(NamedTuple):
     stale: np.ndarray  # (1,): 1 if the responses have to be worked out
     targets: np.ndarray  # (R,)
     weights: np.ndarray  # (R,): the importance, or 0 where there is no set point
+    errors: np.ndarray  # (R,), weighted
     cursors: np.ndarray  # (t,): the knot that each tap has passed
     shares: np.ndarray  # (t,): how far it is towards the next
     sensitivity: np.ndarray  # (n, V): the state's derivatives by the plan
@@ -148,6 +149,7 @@ def set_hessian(planner: Planner, program: Program) -> None:
 def set_gradient(planner: Planner, program: Program, history: np.ndarray) -> bool:
     """The slope of the cost at the plan. Returns whether it is finite."""
     plan, gradient, responses, count = program.plan, program.gradient, program.responses, len(planner.knots)
+    errors = planner.errors
     for source in range(len(plan) // count):
         first = source * count
         gradient[first] = planner.move_costs[first] * (plan[first] - history[0, source])
@@ -155,7 +157,10 @@ def set_gradient(planner: Planner, program: Program, history: np.ndarray) -> boo
             gradient[v] = planner.move_costs[v] * (plan[v] - plan[v - 1])
             gradient[v - 1] -= gradient[v]
     for r in range(len(responses)):
-        error = planner.weights[r] * (program.outputs[r] - planner.targets[r])
-        for v in range(len(plan)):
-            gradient[v] += error * responses[r, v]
+        errors[r] = planner.weights[r] * (program.outputs[r] - planner.targets[r])
+    for v in range(len(plan)):
+        total = gradient[v]
+        for r in range(len(responses)):
+            total += errors[r] * responses[r, v]
+        gradient[v] = total
     return math.isfinite(gradient[0])

@@ -95,6 +95,8 @@ def solve(program: Program, iterations: int) -> bool:
             program.sides[r], program.factored[0] = side, -1
     arrived = False
     while True:
+        if arrived and program.factored[0] == len(program.plan):
+            return True
         add_penalties(program)
         if arrived and not release(program):
             return True
@@ -138,9 +140,10 @@ def reduce_hessian(program: Program) -> None:
         for j in range(i + 1):
             factor[i, j] = 0.0
     for v in range(size):
-        for w in range(size):
-            if 0 <= groups[w] <= groups[v]:
-                factor[groups[v], groups[w]] += hessian[v, w]
+        row = groups[v]
+        for w in range(v + 1 if row >= 0 else 0):
+            if groups[w] >= 0:
+                factor[row, groups[w]] += 2.0 * hessian[v, w] if w < v and groups[w] == row else hessian[v, w]
     for r in range(len(program.sides)):
         if program.sides[r]:
             for v in range(size):
@@ -157,17 +160,16 @@ def reduce_hessian(program: Program) -> None:
 @routine
 def factorise(factor: np.ndarray, work: np.ndarray, size: int) -> None:
     """L D L', in place. Rounding cannot make a pivot negative, so every direction leads downhill."""
-    for i in range(size):
-        pivot = factor[i, i]
-        for j in range(i):
-            total = factor[i, j]
-            for k in range(j):
-                total -= work[k] * factor[j, k]
-            work[j] = total
-            factor[i, j] = total * factor[j, j]
-            pivot -= total * factor[i, j]
-        least = TOLERANCE * factor[i, i]
-        factor[i, i] = 1.0 / (pivot if pivot > least else least)
+    for j in range(size):
+        work[j] = TOLERANCE * factor[j, j]
+    for j in range(size):
+        inverse = 1.0 / (factor[j, j] if factor[j, j] > work[j] else work[j])
+        factor[j, j] = inverse
+        for i in range(j + 1, size):
+            scaled = factor[i, j] * inverse
+            factor[j, i], factor[i, j] = factor[i, j], scaled
+            for k in range(j + 1, i + 1):
+                factor[i, k] -= scaled * factor[j, k]
 
 
 @routine
@@ -179,13 +181,11 @@ def find_direction(program: Program) -> None:
     for v in range(len(groups)):
         if groups[v] >= 0:
             work[groups[v]] -= program.slope[v]
-    for i in range(count):
-        total = work[i]
-        for j in range(i):
-            total -= factor[i, j] * work[j]
-        work[i] = total
-    for i in range(count):
-        work[i] *= factor[i, i]
+    for j in range(count):
+        known = work[j]
+        work[j] = known * factor[j, j]
+        for i in range(j + 1, count):
+            work[i] -= factor[i, j] * known
     for i in range(count - 1, 0, -1):
         known = work[i]
         for j in range(i):
@@ -197,16 +197,16 @@ def find_direction(program: Program) -> None:
 @inlined
 def move(program: Program) -> bool:
     """Follow the direction as far as it is clear. Returns whether that was all the way."""
-    plan, direction, hessian = program.plan, program.direction, program.hessian
-    length = meet_limit(program)
+    plan, direction, hessian, gradient = program.plan, program.direction, program.hessian, program.gradient
+    outputs, shifts, length = program.outputs, program.shifts, meet_limit(program)
     for v in range(len(plan)):
-        change = length * direction[v]
-        if change != 0.0:
-            plan[v] += change
-            for w in range(len(plan)):
-                program.gradient[w] += change * hessian[v, w]
-    for r in range(len(program.outputs)):
-        program.outputs[r] += length * program.shifts[r]
+        total = 0.0
+        for w in range(len(plan)):
+            total += hessian[v, w] * direction[w]
+        gradient[v] += length * total
+        plan[v] += length * direction[v]
+    for r in range(len(outputs)):
+        outputs[r] += length * shifts[r]
     return program.factored[0] >= 0
 
 

@@ -117,7 +117,7 @@ class Scenario:
         return pin(Trial(new_equations(dynamics), survey.state, survey.inputs, *scales, *script, *results))
 
     def add_worst_refit(self, play: Player) -> None:
-        """Add the one refit that this controller finds hardest, as playing all of them takes twice as long."""
+        """Add the one refit that this controller finds hardest, as playing them all takes twice as long."""
         gains = np.ones(len(self.survey.bounds))
         refits = [self._trial(refit, gains) for refit in self.survey.model.refits]
         for trial in refits:

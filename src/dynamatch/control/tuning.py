@@ -149,7 +149,9 @@ def _tune(scenario: Scenario, lookahead: int | None) -> Candidate:
 def _scan(scenario: Scenario, lookahead: int) -> Iterator[Candidate]:
     """Starts in both basins of the score: a planner quicker than its observer, or slower."""
     survey = scenario.survey
-    for time, planner, integral in product(survey.times.tolist(), RECIPE.planner_times, RECIPE.integral_times):
+    for time, planner, integral in product(
+        survey.times.tolist(), RECIPE.planner_times, RECIPE.integral_times
+    ):
         load_noise = float(survey.noise.mean()) / _balance(survey, time)
         noises = load_noise, load_noise * (integral * time) ** 2
         yield _try(scenario, Settings(lookahead, _balance(survey, planner * time), *noises))

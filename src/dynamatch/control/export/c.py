@@ -80,8 +80,8 @@ class _Function:
     def statement(self, node: ast.stmt) -> list[str]:
         match node:
             case ast.Assign(targets, value):
-                code = self.expression(value)
-                return [self.store(target, "=", code) for target in targets]
+                first = self.store(targets[0], "=", self.expression(value))
+                return [first, *(self.store(each, "=", self.expression(targets[0])) for each in targets[1:])]
             case ast.AugAssign(target, operator, value):
                 return [self.store(target, f"{_OPERATORS[type(operator)]}=", self.expression(value))]
             case ast.For(ast.Name(name), ast.Call(ast.Name("range"), arguments), body):
