@@ -1,5 +1,7 @@
 import copy
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,6 +207,13 @@ def test_copies_carry_on_exactly(name, samples, tmp_path):
         assert all(np.array_equal(each.step(reading * setpoint, setpoint), expected) for each in copies)
 
 
+def test_a_released_file_acts_as_it_did():
+    folder = Path(__file__).parent.parent / "released" / "format-2"
+    mpc, answers = dm.load(folder / "mpc.npz"), json.loads((folder / "mpc.json").read_text())
+    steps = [mpc.step(measured, answers["setpoint"]) for measured in answers["measured"]]
+    assert np.array(steps) == pytest.approx(np.array(answers["inputs"]), abs=1e-6)
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -253,6 +262,7 @@ def test_bad_arguments_are_named(options, message):
         {"measured": [1, np.inf]},
         {"measured": "hot"},
         {"setpoint": 1},
+        {"setpoint": None},
         {"setpoint": np.zeros((0, 2))},
         {"setpoint": [[0, 0], [0, -np.inf]]},
         {"applied": [1, 2, 3]},

@@ -120,6 +120,8 @@ class MPC(Storable):
             readings, targets = np.asarray(measured, _FLOAT), np.asarray(setpoint, _FLOAT)
         except (TypeError, ValueError):
             readings, targets = _floats("measured", measured), _floats("setpoint", setpoint)
+        if setpoint is None:
+            raise InputError("step needs a setpoint; NaN leaves an output free")
         if readings.shape == targets.shape in self._usual_shapes:
             self._measured[...], self._setpoint[...], targets = readings, targets, self._setpoint
         else:
