@@ -185,13 +185,17 @@ def test_a_deadline_shortens_the_plan_while_steps_are_slow(monkeypatch):
 
     monkeypatch.setattr(module, "perf_counter", perf_counter)
     made.append(mpc := dm.MPC(OVEN, LIMITS, deadline=0.006))
-    longest = tuned("oven").lookahead
+    longest = mpc.lookahead
+    assert longest == tuned("oven").lookahead
     speed[0] = 0.001
     _, outputs = hold(mpc, 470, samples=1500, load=0.3)
     assert mpc.lookahead < longest and mpc.status == "ok" and outputs[-1] == pytest.approx(470, abs=0.01)
     speed[0] = 1
     hold(mpc, 470, samples=1000)
     assert mpc.status == "past the deadline"
+    speed[0] = 1e-9
+    hold(mpc, 470, samples=3000)
+    assert mpc.lookahead == longest and mpc.status == "ok"
 
 
 @pytest.mark.parametrize("name", ["cells", "coupled"])

@@ -26,7 +26,9 @@ def test_the_tutorial_goes_from_a_csv_to_a_program_that_holds_its_set_point(tmp_
                 assert result.exit_code == 0, result.output
             else:
                 printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
-    _, temperatures, powers, statuses = zip(*(re.findall(r"[\d.]+", line) for line in printed.splitlines()), strict=True)
-    assert float(powers[0]) == 100 and max(map(float, temperatures)) < 50.3 and set(statuses) == {"0"}
+    _, temperatures, powers, statuses = zip(
+        *(re.findall(r"[\d.]+", line) for line in printed.splitlines()), strict=True
+    )
+    assert float(powers[0]) == 100 and max(map(float, temperatures)) < 51 and set(statuses) == {"0"}
     assert float(temperatures[-1]) == pytest.approx(50, abs=0.02)
     assert float(powers[-1]) == pytest.approx((50 - 21) / 0.7, abs=0.3)

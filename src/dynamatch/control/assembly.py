@@ -38,7 +38,7 @@ def _signals(survey: Survey) -> Signals:
     model, limits = survey.model, survey.limits
     margins = RECIPE.range_margin * np.array([-1.0, 1.0])
     return Signals(
-        *map(np.array, (model.input_centre, model.input_scale, model.output_centre, model.output_scale)),
+        **survey.scaling,
         input_limits=limits.inputs.copy(),
         largest_moves=short_of_rounding(limits.rates * model.period, limits.inputs),
         known_inputs=model.input_range + np.diff(model.input_range) * margins,

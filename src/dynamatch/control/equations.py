@@ -27,11 +27,14 @@ class Equations(NamedTuple):
 def new_equations(dynamics: Dynamics, longest_leap: int = 1) -> Equations:
     """Equations that can leap by this many samples."""
     n, width = dynamics.transition.shape
-    drift = dynamics.transition - np.eye(n, width)
+    drift = np.ascontiguousarray(dynamics.transition - np.eye(n, width))
     return Equations(
         drift,
-        *(np.array(array, float, order="C") for array in (dynamics.output, dynamics.splits, dynamics.bends)),
-        *(np.array(array, np.int64) for array in (dynamics.sources, dynamics.delays)),
+        output=np.array(dynamics.output, float, order="C"),
+        splits=np.array(dynamics.splits, float, order="C"),
+        bends=np.array(dynamics.bends, float, order="C"),
+        sources=np.array(dynamics.sources, np.int64),
+        delays=np.array(dynamics.delays, np.int64),
         point=np.eye(width)[-1].copy(),
         change=np.zeros(n),
         slopes=drift[:, :-1].copy(),

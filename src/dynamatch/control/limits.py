@@ -37,13 +37,10 @@ def checked_limits(
 
 
 def _entries(name: str, value: Any, signals: Sequence[str], each: str) -> list[Any]:
-    if (
-        isinstance(value, str | dict | set)
-        or not np.iterable(value)
-        or len(value := list(value)) != len(signals)
-    ):
+    entries = list(value) if np.iterable(value) and not isinstance(value, str | dict | set) else []
+    if len(entries) != len(signals):
         raise InputError(f"{name} needs a list with {each} for each of {', '.join(signals)}, got {value!r}")
-    return value
+    return entries
 
 
 def _number(name: str, value: Any, absent: float) -> float:

@@ -69,8 +69,8 @@ class MPC(Storable):
         self.model, self.robust = looked_over.model, tuned.robust
         best, *quicker = (assemble(looked_over, settings) for settings in tuned.ladder)
         best.signals.alarms[:] = tuned.alarms
-        shared = {"signals": best.signals, "observer": best.observer}
-        self._ladder = [pin(controller._replace(**shared)) for controller in (best, *quicker)]
+        quicker = [each._replace(signals=best.signals, observer=best.observer) for each in quicker]
+        self._ladder = [pin(controller) for controller in (best, *quicker)]
         self._rung, self._controller, self._status = 0, self._ladder[0], 0
         self._usual = best.signals.measured.copy(), best.signals.inputs.copy()
         self._inputs = best.signals.inputs[: len(looked_over.bounds)]

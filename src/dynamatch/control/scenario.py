@@ -109,12 +109,21 @@ class Scenario:
         ]
         given = model.input_centre + model.input_scale * survey.inputs
         given = given + deviations * rng.normal(size=(len(noise), len(given)))
-        scales = map(
-            np.array, (model.input_centre, model.input_scale, model.output_centre, model.output_scale)
+        trial = Trial(
+            new_equations(dynamics),
+            survey.state,
+            survey.inputs,
+            **survey.scaling,
+            gains=gains,
+            setpoints=self.setpoints,
+            loads=self.loads,
+            noise=noise,
+            given=given,
+            measured=np.zeros(noise.shape[1]),
+            inputs=np.zeros(self.loads.shape),
+            outputs=np.zeros(noise.shape),
         )
-        script = gains, self.setpoints, self.loads, noise, given
-        results = np.zeros(noise.shape[1]), np.zeros(self.loads.shape), np.zeros(noise.shape)
-        return pin(Trial(new_equations(dynamics), survey.state, survey.inputs, *scales, *script, *results))
+        return pin(trial)
 
     def add_worst_refit(self, play: Player) -> None:
         """Add the one refit that this controller finds hardest, as playing them all takes twice as long."""

@@ -30,6 +30,12 @@ class Survey(NamedTuple):
         return int(self.delays.max())
 
     @property
+    def scaling(self) -> dict[str, np.ndarray]:
+        """Copies of the model's centres and scales, by name."""
+        names = "input_centre", "input_scale", "output_centre", "output_scale"
+        return {name: np.array(getattr(self.model, name), float) for name in names}
+
+    @property
     def gain(self) -> np.ndarray:
         """(p, m): the gain for slow changes. Unlike that at rest, it is finite for an integrator."""
         slow = (1 + 1 / (RECIPE.rises_held * self.rise)) * np.eye(len(self.state))

@@ -3,11 +3,11 @@
 import ast
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dynamatch.control.export.lowering import STATE, Lowered, indices
 
-_OPERATORS = {
+_OPERATORS: dict[Any, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%"},
     **{ast.LShift: "<<", ast.BitOr: "|", ast.BitAnd: "&", ast.And: "&&", ast.Or: "||"},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
