@@ -48,7 +48,7 @@ def test_it_beats_a_textbook_tuning_and_has_a_gain_margin():
     assert ours < theirs
     (kp, ki, kd, lag, _, _), period, z = gains[0], model.period, ct.tf([1, 0], [1], model.period)
     law = kp + ki * period / (z - 1) + kd * (z - 1) / ((lag + period) * z - lag)
-    assert np.abs(ct.feedback(1.5 * law * ct.ss(*model.linear(), period)).poles()).max() < 1
+    assert np.abs(ct.feedback(1.5 * ct.ss(law) * ct.ss(*model.linear(), period)).poles()).max() < 1
 
 
 def test_loops_are_paired_by_their_gains_and_have_their_signs():
