@@ -61,10 +61,8 @@ def decide(state: State, batch: Batch, stream: int) -> None:
     proposed, outputs = state.buffer.streams.proposed[stream], state.workspace.outputs
     status, tuning = state.buffer.status[0], state.tuning[0]
     move = next_move(state.buffer, stream, state.random)
-    if (
-        move == RANDOM
-        and uniform(state.random) < state.progress[0]["blindness"] ** tuning["burst_reluctance"]
-    ):
+    wanted = state.progress[0]["blindness"] ** tuning["burst_reluctance"]
+    if move == RANDOM and uniform(state.random) < wanted:
         reach = burst_reach(tuning, status["entries"])
         for actuator in range(len(proposed)):
             share = reach * (2.0 * uniform(state.random) - 1.0)

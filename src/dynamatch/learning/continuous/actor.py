@@ -6,6 +6,8 @@ all three networks there, so only the backward passes are left to pay for.
 
 import math
 
+import numpy as np
+
 from dynamatch.jit import inlined, routine, rows
 from dynamatch.jit.rows import Row, load, store
 from dynamatch.learning.continuous.adam import descend
@@ -14,8 +16,8 @@ from dynamatch.learning.continuous.network import add_gradient, backward, forwar
 from dynamatch.learning.continuous.state import BATCH, NOISE_ROWS, Critic, State, Transitions
 from dynamatch.randomness import below
 
-LEAST_SPREAD = 1e-3
-_SATURATED = 4.9  # Where the fraction below is nearest to 1 without passing it.
+_LEAST_SPREAD = 1e-3
+_SATURATED = 4.9  # A little further out, the fraction below would pass 1.
 _GAUSSIAN_ENTROPY = 0.5 * math.log(2.0 * math.pi * math.e)
 _ENTROPY_SAMPLES = 8  # A logarithm is slow, and the temperature averages over many batches anyway.
 TEMPERATURES = (1e-6, 1e2)  # The least and the greatest.
@@ -33,7 +35,7 @@ def tanh(row: Row) -> Row:
 @routine
 def spread_of(squashed: Row) -> Row:
     """The deviation of the noise, from tanh of the network's output for it."""
-    return 0.5 * squashed + (0.5 + LEAST_SPREAD)
+    return 0.5 * squashed + (0.5 + _LEAST_SPREAD)
 
 
 @routine(inline=False)
@@ -52,15 +54,22 @@ def draw_actions(state: State, batch: Transitions, noisiness: float) -> None:
 @routine(inline=False)
 def _add_pull(state: State, critic: Critic, other: Critic) -> None:
     """Add one critic's part in the slope of `cautious_value` in the actions."""
-    pulls, layers, pessimism = (
-        state.actor.pulls,
-        critic.network.average,
-        state.tuning[0]["pessimism"],
-    )
+    pulls, layers = state.actor.pulls, critic.network.average
+    pessimism = state.tuning[0]["pessimism"]
     gap = load(critic.run.outputs, 0) - load(other.run.outputs, 0)
     store(critic.run.slopes, 0, 0.5 + pessimism - rows.where_positive(gap, 2.0 * pessimism))
     backward(layers, critic.run, True)
     rows.add_product(pulls, layers.first[len(layers.first) - len(pulls) :], critic.run.first.sums)
+
+
+@routine
+def _entropy(spreads: Row, spare: np.ndarray) -> float:
+    """That of Gaussians with these deviations, on average over the first few."""
+    store(spare, 0, spreads)
+    product = 1.0
+    for column in range(_ENTROPY_SAMPLES):
+        product *= spare[0, column]
+    return _GAUSSIAN_ENTROPY + math.log(product) / _ENTROPY_SAMPLES
 
 
 @routine
@@ -85,12 +94,8 @@ def _set_slopes(state: State, actuator: int) -> float:
     store(actor.run.slopes, actuator, (by_sum + change * (1.0 - after * after)) * ongoing)
     store(actor.run.slopes, actuators + actuator, by_spread * 0.5 * (1.0 - squashed * squashed) * ongoing)
     store(actor.earlier.slopes, actuator, (straying - change * ongoing) * (1.0 - before * before))
-    store(actor.pulls, actuator, spread * room)
-    product = 1.0
-    for column in range(_ENTROPY_SAMPLES):
-        product *= actor.pulls[actuator, column]
     store(actor.pulls, actuator, 0.0)
-    return _GAUSSIAN_ENTROPY + math.log(product) / _ENTROPY_SAMPLES
+    return _entropy(spread * room, actor.run.spare)
 
 
 @inlined
@@ -109,12 +114,17 @@ def add_actor_gradient(state: State) -> float:
     return entropy / len(actor.noise)
 
 
+@routine
+def experience(state: State) -> float:
+    """Transitions for each actuator, since more actuators leave more to find out."""
+    return state.progress[0]["admitted"] / len(state.actor.noise)
+
+
 @inlined
 def train_actor(state: State, rate: float) -> None:
     """One step of the policy, and of the temperature that holds its entropy."""
     progress, tuning = state.progress[0], state.tuning[0]
-    experience = progress["admitted"] / len(state.actor.noise)
-    surplus = tuning["early_entropy"] / (1.0 + experience / tuning["entropy_fade"])
+    surplus = tuning["early_entropy"] / (1.0 + experience(state) / tuning["entropy_fade"])
     shortfall = tuning["entropy"] + surplus - add_actor_gradient(state)
     descend(state.actor.network, rate * tuning["actor_rate"], rate * tuning["actor_averaging"], tuning)
     temperature = progress["temperature"] * math.exp(tuning["temperature_rate"] * shortfall)

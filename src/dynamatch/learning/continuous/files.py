@@ -17,7 +17,7 @@ from dynamatch.learning.experience.files import buffer_contents, restore_buffer
 from dynamatch.learning.schema import Column, count, within
 from dynamatch.storage import Saved, require
 
-_LARGEST_WEIGHT = 1e6  # Far above any that training gives, and low enough that no pass overflows.
+_LARGEST_WEIGHT = 1e9  # Far above any that training gives, and low enough that no pass overflows.
 _LARGEST = np.finfo(np.float64).max
 _PROGRESS = {
     "admitted_entries": count("admitted"),

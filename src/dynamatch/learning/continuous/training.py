@@ -5,7 +5,7 @@ from typing import Any
 
 from dynamatch.jit import inlined, routine
 from dynamatch.jit.rows import WIDTH
-from dynamatch.learning.continuous.actor import draw_actions, train_actor
+from dynamatch.learning.continuous.actor import draw_actions, experience, train_actor
 from dynamatch.learning.continuous.critics import find_targets, train_critics
 from dynamatch.learning.continuous.model import assess, assess_rewards, roll_on, train_model
 from dynamatch.learning.continuous.scaling import guess_value, measure, set_moments
@@ -25,12 +25,10 @@ def faded(count: float, fade: float) -> float:
 
 
 @routine
-def updates_a_transition(tuning: Any, transitions: int, effort: float, weights: int) -> float:
+def updates_a_transition(tuning: Any, transitions: float, effort: float, weights: int) -> float:
     """Fewer as experience grows, where steps are cheap, and where the networks would make a step slow."""
-    wanted = max(
-        tuning["least_updates"], effort * tuning["updates"] * faded(transitions, tuning["update_fade"])
-    )
-    return min(wanted, tuning["most_weights"] / weights)
+    wanted = effort * tuning["updates"] * faded(transitions, tuning["update_fade"])
+    return min(max(wanted, tuning["least_updates"]), tuning["most_weights"] / weights)
 
 
 @inlined
@@ -79,9 +77,8 @@ def update(state: State, batch: Batch, stream: int) -> None:
     elif value["gain"] > 0.0:  # Until outcomes differ, there is nothing to learn.
         matrices = len(state.actor.network.weights.flat) + len(state.model.network.weights.flat)
         weights = WIDTH * (matrices + 2 * len(state.first.network.weights.flat))
-        progress["pending"] += updates_a_transition(
-            state.tuning[0], status["entries"], progress["effort"], weights
-        )
+        due = updates_a_transition(state.tuning[0], experience(state), progress["effort"], weights)
+        progress["pending"] += due
         while progress["pending"] >= 1.0:
             progress["pending"] -= 1.0
             _update_networks(state)

@@ -10,7 +10,9 @@ class Tuning(NamedTuple):
 
     # How often to update
     updates: float = 4.0  # For each transition at first,
-    update_fade: float = 10_000.0  # and then falling with the root of 1 + transitions / this,
+    update_fade: float = (
+        10_000.0  # and then falling with the root of 1 + transitions for each actuator / this,
+    )
     least_updates: float = 0.25  # to this.
     most_weights: float = 120_000.0  # Weights of all networks, times updates for each transition.
     actor_period: int = 2  # Updates.
@@ -39,7 +41,7 @@ class Tuning(NamedTuple):
     first_burst: float = 0.3
     last_burst: float = 3.0
     burst_growth: float = 3000.0  # The transitions after which it is halfway between the two.
-    burst_reluctance: float = 4.0  # A burst goes ahead with a chance of the blindness to this power.
+    burst_reluctance: float = 4.0  # A burst goes ahead with a chance of the `blindness` to this power.
 
     # The policy
     entropy: float = -1.0  # In nats for each actuator, whose range counts as 2.
