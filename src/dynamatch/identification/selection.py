@@ -5,6 +5,7 @@ run shows a nonlinearity plainly, but needs a plant that settles, can take slow 
 biased by feedback (Forssell and Ljung, 1999). So the free run proposes cells, and one-step error judges them.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +50,9 @@ class _Selection:
         """Cells fitted to the free run if they are real, or else the linear model that runs free best."""
         first = Candidate.of(self.plain, self.linear[0])
         cells = self._cells_by_free_run()
+        # Sharp bends can defeat a one-step refit, so cells grown one step ahead may vouch for them instead.
         if cells and (
-            min(map(_penalised, self._with_noise(cells))) < _penalised(first)
+            any(_penalised(each) < _penalised(first) for each in self._with_noise(cells))
             or _penalised(self._split(first.estimate)) < _penalised(first)
         ):
             return cells
@@ -90,16 +92,15 @@ class _Selection:
     def _split(self, linear: Estimate) -> Candidate:
         return split(shrinking(linear, self.record), linear, self.probe, self.rng)
 
-    def _with_noise(self, candidate: Candidate) -> list[Candidate]:
+    def _with_noise(self, candidate: Candidate) -> Iterator[Candidate]:
         """Refitted one step ahead, with each noise model."""
         objective = Objective(self.record, candidate.objective.prior._replace(weight=1.0))
-        estimate, refitted = candidate.estimate, []
+        estimate = candidate.estimate
         for noise in (Noise.PROCESS, Noise.DRIFT):
             estimate = objective.fit(
                 objective.fit(estimate.with_noise(noise), SETTINGS.trial_steps, estimate.noise_model())
             )
-            refitted.append(Candidate.of(objective, estimate))
-        return refitted
+            yield Candidate.of(objective, estimate)
 
     def _free_run_error(self, candidate: Candidate) -> float:
         validation = validate(candidate.objective, candidate.estimate, SETTINGS.blocks)
