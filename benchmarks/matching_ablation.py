@@ -23,10 +23,8 @@ RULES = {
     "less optimism once overspent": {"overspent": NEVER},
     "stale bonus": {"recheck": 0},
     "neighbour bonus": {"neighbour": 0},
-    "cost of a miss": {"miss_cost": 0},
     "daring with misses to spare": {"most_daring": 0},
     "caution in debt": {"most_caution": 0},
-    "probing of contexts": {"perturbation": 0},
     "guess at time": {"work_guess": 0},
     "guess at cost": {"edge_guess": 0},
     "local candidates": {"widest_move": 3},
@@ -68,6 +66,25 @@ def run_context(_, seed):
     return total
 
 
+def run_table(costs, seed):
+    """A grid with little noise, whose costs are given. A blow-up is charged a regret of 3."""
+    rng, total = np.random.default_rng(seed), 0.0
+    matcher = dm.Matcher({"row": range(len(costs)), "column": range(len(costs))}, seed=seed)
+    for noise in rng.normal(0, 0.02, 1200).tolist():
+        trial = matcher.ask()
+        cost = costs[trial.settings["row"], trial.settings["column"]]
+        matcher.tell(trial, cost + noise, 1e-3)
+        total += min(cost - costs.min(), 3)
+    return total
+
+
+def at_a_cliff(rng):
+    """A bowl whose bottom lies just past the edge of the settings that blow up."""
+    rows, columns = np.ogrid[:8, :8]
+    edge = rng.integers(1, 6)
+    return ((rows - edge) ** 2 + (columns - rng.integers(8)) ** 2) / 16 + 1e3 * (rows <= edge)
+
+
 def run_jitter(_, seed):
     """Each solver has its own jitter, and the cheapest has too much. Counts misses, and not regret."""
     rng, matcher = np.random.default_rng(seed), dm.Matcher({"solver": list("abc")}, deadline=1.5, seed=seed)
@@ -79,10 +96,13 @@ def run_jitter(_, seed):
 
 
 def suites():
+    rng = np.random.default_rng(FIRST_SEED)
     troubled = list(troubles(TUNED_ON, FIRST_SEED))
     return {
         "grids": (run_grid, [problem for _, problem in family(TUNED_ON, FIRST_SEED, repeats=2)]),
         **{name: (run_grid, [problem for kind, problem in troubled if kind == name]) for name in TROUBLES},
+        "cliff": (run_table, [at_a_cliff(rng) for _ in range(12)]),
+        "no pattern": (run_table, [rng.random((20, 20)) for _ in range(4)]),
         "ranges": (run_ranges, matching_functions.family(matching_functions.TUNED_ON, FIRST_SEED)),
         "context": (run_context, [None] * 8),
         "% missed": (run_jitter, [None] * 4),

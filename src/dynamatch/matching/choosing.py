@@ -25,7 +25,6 @@ from dynamatch.matching.state import (
     State,
 )
 from dynamatch.partition.trees import locate
-from dynamatch.randomness import normal, uniform
 
 _JITTER = 1e-9  # Keeps a variance above zero.
 
@@ -40,7 +39,7 @@ def choose(state: State, context: np.ndarray) -> int:
         chosen = status["start"]
     else:
         headroom = -math.inf if untimed else _headroom(state, context)
-        chosen = _lowest_bound(state, node, headroom, len(context) > 0)
+        chosen = _lowest_bound(state, node, headroom)
         if chosen < 0:
             chosen = _quickest(state, node, 0.0, False)
             if not untimed and _tail(state, chosen, 0.0) > headroom:
@@ -120,25 +119,16 @@ def give_bonuses(state: State, node: int, groups: np.ndarray, best: int) -> None
 
 
 @inlined
-def _lowest_bound(state: State, node: int, headroom: float, contextual: bool) -> int:
+def _lowest_bound(state: State, node: int, headroom: float) -> int:
     """The setting with the lowest bound among those that may keep the deadline, or -1."""
-    status, tuning, times = state.status[0], state.tuning[0], state.beliefs[TIME]
-    # Only trying rivals all over a cell can show that one of them is better in a part of it.
-    share = tuning["probing"] / (1.0 + state.surfaces[node]["trials"] / tuning["probing_trials"])
-    probing = contextual and uniform(state.random) < max(share, tuning["least_probing"])
+    status, tuning = state.status[0], state.tuning[0]
     # With misses to spare, doubt about a setting's time is a reason to try it. In debt, it rules it out.
     spare = status["slack"] - status["open"] / 2 - tuning["miss_reserve"]
     doubt = min(max(-spare, -tuning["most_daring"]), tuning["most_caution"])
-    bounds, noise, chosen, lowest = state.beliefs[node, BOUND], state.weights[TIME, NOISE], -1, math.inf
+    bounds, chosen, lowest = state.beliefs[node, BOUND], -1, math.inf
     for setting in range(status["settings"]):
-        bound = bounds[setting] + (tuning["perturbation"] * normal(state.random) if probing else 0.0)
-        if bound < lowest and headroom < math.inf:
-            if _tail(state, setting, doubt) > headroom:
-                continue
-            margin = (headroom - times[MEAN, setting]) / math.sqrt(2.0 * (times[VARIANCE, setting] + noise))
-            bound += tuning["miss_cost"] * math.erfc(margin) / 2.0
-        if bound < lowest:
-            chosen, lowest = setting, bound
+        if bounds[setting] < lowest and _tail(state, setting, doubt) <= headroom:
+            chosen, lowest = setting, bounds[setting]
     return chosen
 
 

@@ -19,14 +19,9 @@ class Tuning(NamedTuple):
     few_settings: float = 4.0  # With more settings than this, it falls as their square.
     neighbour: float = 2.0  # The same for untried settings next to the best, shared among the knobs.
     time_doubt: float = 0.5  # Deviations added to the time of a setting that is to be recommended.
-    miss_cost: float = 1.3  # Between settings that both keep the miss rate, what a miss is worth.
     miss_reserve: float = 0.7  # The slack above which doubt about a time is a reason to try the setting.
     most_daring: float = 0.8  # Deviations by which a time may be given that benefit,
     most_caution: float = 2.0  # or be held against the setting.
-    probing: float = 0.3  # The share of a young cell's choices whose bounds are perturbed at random,
-    probing_trials: float = 150.0  # the trials after which that has halved,
-    least_probing: float = 0.02  # its floor,
-    perturbation: float = 0.5  # and their deviation.
 
     # candidates
     work_guess: float = 0.7  # Before any trial, time grows as this power of each count,
@@ -108,6 +103,7 @@ class Tuning(NamedTuple):
     # updating
     surprise: float = 3.0  # Deviations beyond which an error is clipped.
     enough_news: float = 0.17  # For a fit. The first trial of an unknown setting brings about 1.
+    settled: float = 1.5e-4  # The variance below which a setting brings little.
     overdue: float = 0.25  # A fit is due anyway once the trials have grown by this share.
     fit_every: float = 120.0  # Trials that pay for one fit in the long run,
     range_fit_every: float = 4.0  # or where there are ranges.

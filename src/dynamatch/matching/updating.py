@@ -176,7 +176,7 @@ def _observe(state: State, node: int, setting: int, reading: float, watching: bo
     beliefs[MEAN, setting] += gain * min(max(error, -limit), limit)
     beliefs[VARIANCE, setting] *= 1.0 - gain
     # Tiny corrections are no news, or a loop without noise would spend all its fits on them.
-    surface["news"] += gain**2 * variance / (variance + tuning["negligible"] ** 2 / 8.0) + (onset >= 0)
+    surface["news"] += gain**2 * variance / (variance + tuning["settled"]) + (onset >= 0)
     if node != TIME:
         if value - mean > tuning["outlier"] and mean < tuning["extreme"]:
             # A failure pays for a fit, and the more there have been, the less it pays.
