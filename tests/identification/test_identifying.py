@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
+from dynamatch.identification.glitches import held_readings
 from tests.identification.plants import lag, levels, noise, square_wave, steady_gain, under_pi
 
 U, W = square_wave(600), square_wave(600, 11, seed=1)
@@ -84,8 +85,20 @@ def test_missed_samples_glitches_and_gaps_change_little():
     log = dm.Log(inputs, outputs, 1)
     model = dm.identify(log)
     assert steady_gain(model) == pytest.approx(1, rel=0.01) and model.noise < 0.025
-    assert model.samples == 560 and "Glitches taken as missed samples: 3." in model.notes
+    assert model.samples == 560 and "Glitches and held readings taken as missed samples: 3." in model.notes
     assert log.outputs[250] == -9999
+
+
+@pytest.mark.parametrize("wait", [5, 3.5])
+def test_a_slow_sensor_that_is_held_between_updates_is_not_taken_for_dynamics(wait):
+    updates = np.ceil(np.arange(600) // wait * wait).astype(int)
+    model = dm.identify(dm.Log(U, Y[updates], 1))
+    assert model.order == 1 and np.abs(model.simulate(U)[100:, 0] - lag(U)[100:]).max() < 0.03
+
+
+@pytest.mark.parametrize("outputs", [lag(levels(600), 0.0), np.round(Y, 1), np.round(lag(U), 1)])
+def test_a_plant_without_noise_or_a_coarse_sensor_is_not_taken_for_a_slow_one(outputs):
+    assert not held_readings(outputs, levels(600)[:, None]).any()
 
 
 def test_short_logs_pool_their_evidence():

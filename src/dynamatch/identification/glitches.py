@@ -19,6 +19,9 @@ class _Rules:
     absurd: float = 2.0  # So many ranges beyond the rest, no input can explain a reading.
     longest_delay: int = 1000  # In samples: how long after an input's jump the plant may jump too.
     answered: float = 0.75  # The share of an input's large moves that a plant which can jump answers so.
+    on_the_beat: float = 0.75  # The share of a slow sensor's updates that come after its usual wait.
+    fewest_updates: int = 20
+    in_step: float = 1.5  # Within this factor, two signals change equally often.
 
 
 _RULES = _Rules()
@@ -69,6 +72,23 @@ def glitches(values: np.ndarray, inputs: np.ndarray | None) -> np.ndarray:
         suspect &= _beyond(readings, low - jump, high + jump, _RULES.absurd)
     found[known] = suspect
     return found
+
+
+def held_readings(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """Where the logger repeats the last reading of a sensor that updates at a slower, steady rate.
+
+    An output that changes as often as an input does may be a quick plant with no noise, so it is kept.
+    """
+    changes = np.flatnonzero(np.append(True, np.diff(values) != 0))
+    waits = np.diff(np.append(changes, len(values)))
+    shortest = np.quantile(waits, 0.05, method="lower")
+    usual = waits <= shortest + 1  # The two clocks need not divide.
+    steady = shortest > 1 and len(waits) >= _RULES.fewest_updates and usual.mean() >= _RULES.on_the_beat
+    moves = np.abs(np.diff(inputs, axis=0)) > 0
+    rates = np.append(moves.sum(axis=0), moves.any(axis=1).sum()) / len(changes)
+    held = np.repeat(usual & steady & ~((1 / _RULES.in_step < rates) & (rates < _RULES.in_step)).any(), waits)
+    held[changes] = False
+    return held
 
 
 def _stuck(readings: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -129,7 +129,7 @@ def _model(finished: Finished, raw: Record, record: Record, scaling: Scaling, lo
 def _cleaning_notes(given: Sequence[Log], clean: Sequence[Log], raw: Record) -> Iterator[str]:
     before, after = (sum(np.isnan(log.outputs).sum() for log in logs) for logs in (given, clean))
     if after > before:
-        yield f"Glitches taken as missed samples: {after - before:,}."
+        yield f"Glitches and held readings taken as missed samples: {after - before:,}."
     if unused := sum(map(len, given)) - raw.samples:
         yield f"Samples left out, in gaps or in short runs between them: {unused:,}."
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.identification.glitches import fault_codes, glitches
+from dynamatch.identification.glitches import fault_codes, glitches, held_readings
 from dynamatch.identification.log import Log
 from dynamatch.identification.settings import SETTINGS
 
@@ -91,12 +91,13 @@ def drivers(log: Log) -> np.ndarray:
 
 
 def without_glitches(log: Log) -> Log:
-    """A copy in which a faulty sensor's readings are missed samples."""
+    """A copy in which a faulty sensor's readings, and a slow one's repeats, are missed samples."""
     clean, signals = log[:], drivers(log)
     clean.outputs = log.outputs.copy()
     for column in clean.outputs.T:
         column[fault_codes(column)] = np.nan
         column[glitches(column, signals)] = np.nan
+        column[held_readings(column, signals)] = np.nan
     return clean
 
 
