@@ -101,6 +101,12 @@ def test_a_plant_without_noise_or_a_coarse_sensor_is_not_taken_for_a_slow_one(ou
     assert not held_readings(outputs, levels(600)[:, None]).any()
 
 
+def test_swapped_columns_are_pointed_out():
+    inputs, readings = under_pi(0.9, 0.1, 0.5, 0.15, SETPOINTS)
+    for log, warned in ((dm.Log(inputs, readings, 1), False), (dm.Log(readings, inputs, 1), True)):
+        assert any("swapped" in note for note in dm.identify(log, refuse=False).notes) == warned
+
+
 def test_short_logs_pool_their_evidence():
     waves = [square_wave(40, 8, seed) for seed in range(12)]
     logs = [dm.Log(wave, lag(wave) + noise(40, seed=seed), 1) for seed, wave in enumerate(waves)]

@@ -118,6 +118,7 @@ def test_a_change_of_basis_changes_no_prediction(seed):
         (lambda model: model.simulate([1], past=dm.Log([1] + [np.nan] * 9, [1] * 10, 2, [1] * 10)), "gap"),
         (lambda model: model.linear(at=[1, 2]), "at must have"),
         (lambda model: model.linear(at="hot"), "at must be"),
+        (lambda model: model.linear(at=[[1], [1, 2]]), "at must be an array of numbers"),
     ],
 )
 def test_bad_input_is_named(call, message):

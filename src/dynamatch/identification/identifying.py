@@ -19,6 +19,7 @@ from dynamatch.identification.validation import settles
 
 _LABELS = [f"{role}_{label}" for role in ("input", "output", "disturbance") for label in ("names", "units")]
 _NOISE_PER_CURVATURE = 1.4826 / np.sqrt(6)  # White noise's deviation, over its median second difference.
+_POOR_FIT = 0.3  # About half of the variance is unexplained.
 
 
 class Study(NamedTuple):
@@ -140,6 +141,11 @@ def _plant_notes(model: Model, finished: Finished, causes: Causes, record: Recor
         yield "The log was taken in closed loop."
     if not settles(finished.estimate, record):
         yield f"The plant does not settle within the log, so free runs last {model.horizon} samples."
+    if poor := [name for name, fit in zip(model.output_names, model.fit, strict=True) if fit < _POOR_FIT]:
+        yield (
+            f"The inputs explain little of {', '.join(poor)}. Heavy noise and unmeasured loads do that, and "
+            "so do the wrong columns: check that inputs and outputs are not swapped."
+        )
     for name, doubt, shown in zip(
         model.disturbance_names, finished.doubts[m:], causes.shown[m:], strict=True
     ):

@@ -128,7 +128,7 @@ class Model(Storable):
         """
         outputs = np.zeros(len(self.output_names))
         if at is not None:
-            wanted = _columns("at", np.reshape(at, (1, -1)), self.output_names, missing=True)[0]
+            wanted = _columns("at", np.asarray(at, object).reshape(1, -1), self.output_names, missing=True)[0]
             outputs = (wanted - self.output_centre) / self.output_scale
         guess = np.zeros(self.order), np.zeros(len(self.input_scale))
         return self.dynamics.rest(outputs, *guess, len(self.input_names))
