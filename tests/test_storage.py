@@ -117,3 +117,15 @@ def test_damaged_bytes_never_give_a_different_agent(tmp_path):
 def test_text_in_a_spreadsheet_stays_text(tmp_path):
     write_csv(tmp_path / "table.csv", ["a", "b"], [["=1+1", -2.5], ["x,y", None]])
     assert (tmp_path / "table.csv").read_text().splitlines() == ["a,b", "'=1+1,-2.5", '"x,y",']
+
+
+def test_a_file_that_an_older_numpy_wrote_matches_its_checksum(tmp_path, monkeypatch):
+    def savez_before_2_2(file, **arrays):
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.save(member, array)
+
+    monkeypatch.setattr(np, "savez", savez_before_2_2)
+    storage.write(tmp_path / "file", NUMBERS)
+    assert list(storage.read(tmp_path / "file").arrays) == ["values"]

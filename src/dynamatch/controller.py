@@ -1,5 +1,6 @@
 """What every controller offers, whether it was learned, distilled or written by hand."""
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -20,6 +21,10 @@ class Controller(ABC):
 
     def check_fits(self, observation_space: Any, action_space: Any) -> None:  # noqa: B027
         """Refuse an env that it was not made for."""
+
+    def replica(self) -> "Controller":
+        """One that acts alike and has a memory of its own, for a member of a vector env."""
+        return copy.deepcopy(self)
 
     @property
     def delegate(self) -> "Controller":
@@ -46,6 +51,17 @@ class Function(Controller):
     def reset(self) -> None:
         if hasattr(self.source, "reset"):
             self.source.reset()
+
+    def replica(self) -> Controller:
+        try:
+            return super().replica()
+        except Exception as error:  # A lock, a port or a solver's handle: each refuses in its own way.
+            if not hasattr(self.source, "reset"):
+                return self
+            raise InputError(
+                f"{self.source!r} has reset(), so each member of a vector env needs its own, and it cannot "
+                f"be copied ({error}): give it a __deepcopy__ method, or use a single env"
+            ) from error
 
 
 def as_controller(source: Any, role: str) -> Controller:

@@ -130,7 +130,8 @@ def write(path: PathLike, saved: Saved) -> None:
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
         raise InputError(f"this {saved.kind} is past the limit of {MAX_BYTES:,} bytes for a saved file")
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, checksum=_checksum(arrays), **arrays)
+        # Before NumPy 2.2, `allow_pickle=` would be saved as one more array, and spoil the checksum.
+        np.savez(file, checksum=_checksum(arrays), **arrays)
 
 
 def read(path: PathLike) -> Saved:

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import threading
 
 import gymnasium
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import dynamatch as dm
 from dynamatch.learning.supervisor import clearly_better
-from tests.learning.tasks import PLANE, THREE, Homing, reloaded, run_loop
+from tests.learning.tasks import LINE, PLANE, THREE, Homing, reloaded, run_loop
 
 
 def gentle(observation):
@@ -50,7 +51,7 @@ def test_a_loaded_agent_asks_for_its_baseline_and_then_carries_on_exactly(tmp_pa
     agent = guided(2400, deadbeat)
     loaded = reloaded(reloaded(agent, tmp_path), tmp_path)
     assert loaded.follows_baseline
-    for method in loaded.act, lambda point: copy.deepcopy(loaded).explore(point):
+    for method in loaded.act, loaded.explore, lambda _: loaded.learn(Homing(dimensions=2), 100):
         with pytest.raises(dm.InputError, match=r"agent\.baseline = "):
             method(np.array([0.5, 0.0]))
     loaded.baseline = deadbeat
@@ -80,6 +81,52 @@ def test_each_member_of_a_vector_env_has_a_baseline_of_its_own():
     dm.learn(envs, 1500, baseline=Counting(), levels=7)
     together, alone = (dm.evaluate(Counting(), env, 6).returns for env in (envs, Homing()))
     assert together == pytest.approx(alone)
+
+
+def test_a_baseline_that_cannot_be_copied_is_shared_unless_it_has_memory():
+    class Locked:
+        def __init__(self):
+            self.lock = threading.Lock()
+
+        def __call__(self, observation):
+            return deadbeat(observation)
+
+    envs, baseline = SyncVectorEnv([Homing] * 3), Locked()
+    agent = dm.learn(envs, 1500, baseline=baseline, levels=7)
+    assert dm.evaluate(agent, envs, 6).mean == pytest.approx(dm.evaluate(baseline, envs, 6).mean, abs=0.5)
+    baseline.reset = lambda: None
+    with pytest.raises(dm.InputError, match="cannot be copied"):
+        agent.learn(envs, 100)
+
+
+def test_a_baseline_is_held_to_the_mask():
+    agent = dm.Agent(LINE, gymnasium.spaces.MultiDiscrete([2, 4]), baseline=lambda observation: [1, 3])
+    for method in agent.act, agent.explore:
+        assert method([0.0], [1, 1, 1, 1, 0, 0]).tolist() == [1, 1]
+
+
+def test_a_bad_action_is_blamed_on_the_baseline():
+    with pytest.raises(dm.InputError, match="the baseline gave"):
+        guided(1, lambda observation: observation * np.nan)
+
+
+def test_a_glitch_does_not_widen_the_range_that_the_baseline_guards():
+    agent = dm.Agent(LINE, THREE, baseline=lambda observation: 1)
+    readings = np.sin(np.arange(101.0))[:, None]
+    readings[50] = 65535.0
+    for step in range(100):
+        agent.observe(readings[step], agent.explore(readings[step]), 0.0, readings[step + 1], step == 99)
+    assert agent.supervisor.envelope.ravel() == pytest.approx([-1, 1], abs=0.01)
+
+
+def test_a_log_does_not_put_an_untried_policy_in_place_of_one_that_beat_the_baseline():
+    agent = dm.learn(Homing(), 12_000, baseline=idle, levels=3)
+    best = agent.policy
+    assert best is not agent.core.latest
+    agent.supervisor.scores["own"].clear()
+    for position in np.linspace(-1, 1, 12_000):
+        agent.observe([position], [0.0], -abs(position), [position])
+    assert agent.policy is best
 
 
 @pytest.mark.parametrize("levels", [None, 7])
@@ -120,6 +167,8 @@ def test_replaying_a_log_does_not_use_up_the_baseline():
 def test_exploring_stays_within_a_level_of_the_baseline():
     actions = np.ravel(run_loop(guided(0, idle, 1), Homing(), 1900))
     assert np.abs(actions).max() == pytest.approx(1 / 3)
+    saturated = np.ravel(run_loop(guided(0, np.ones_like, 1), Homing(), 1900))
+    assert saturated.min() == pytest.approx(2 / 3)
 
 
 def test_a_lead_must_be_beyond_luck():

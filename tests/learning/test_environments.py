@@ -85,3 +85,10 @@ def test_an_agent_whose_file_stays_locked_is_saved_beside_it(locked, tmp_path):
     with pytest.raises(PermissionError, match=r"saved to .*agent\.\d+\.npz"):
         dm.learn("CartPole-v1", 2000, checkpoint=tmp_path / "agent")
     assert dm.load(next(tmp_path.iterdir())).steps > 1000
+
+
+def test_a_checkpoint_in_a_missing_folder_is_refused_before_any_learning(tmp_path):
+    reports = []
+    with pytest.raises(dm.InputError, match="cannot save a checkpoint"):
+        dm.learn("CartPole-v1", 2000, checkpoint=tmp_path / "typo" / "agent", progress=reports.append)
+    assert not reports

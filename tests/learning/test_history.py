@@ -89,3 +89,8 @@ def test_rate_limits_hold_through_every_way_in(make, options):
 def test_a_bad_option_is_named(actions, options, cause):
     with pytest.raises(dm.InputError, match=cause):
         dm.Agent(LINE, actions, **options)
+
+
+def test_a_rate_limited_baseline_that_meets_the_target_is_verified_at_once():
+    agent = dm.learn(Slewing(), 10_000, target=-9.0, baseline=lambda x: -3 * x, rate_limits=0.4, levels=21)
+    assert (agent.run.stop, agent.steps, agent.follows_baseline) == ("target", 1, True)

@@ -113,6 +113,12 @@ class Levels(Actions):
     def nearest(self, vectors: np.ndarray) -> np.ndarray:
         return self.levels[self.choices(vectors)]
 
+    def nearest_allowed(self, vectors: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """The same, among the levels that (..., levels) masks allow."""
+        distances = np.where(masks, np.abs(self.levels - vectors.repeat(np.diff(self.heads), -1)), np.inf)
+        places = [head.argmin(axis=-1) for head in np.split(distances, self.heads[1:-1], axis=-1)]
+        return self.levels[np.stack(places, axis=-1) + self.heads[:-1]]
+
     def mask(self, mask: Any, needed: bool = True) -> np.ndarray:
         try:
             numbers = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)

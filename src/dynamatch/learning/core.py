@@ -88,6 +88,10 @@ class Core(ABC):
         """(n, levels): what was allowed at each of those. It has no columns if no mask is known."""
         return np.zeros((len(self.visited()), 0), bool)
 
+    def without_outliers(self, readings: np.ndarray) -> np.ndarray:
+        """(..., readings), with any that it takes for a glitch moved to the edge of the usual range."""
+        return readings
+
     @abstractmethod
     def freeze(self) -> Policy:
         """A copy of the latest policy, which learning no longer changes."""

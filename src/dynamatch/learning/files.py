@@ -81,9 +81,8 @@ def loop_contents(loop: OwnLoop) -> dict[str, Any]:
         "in_episode": stream.in_episode,
         "mask": None if loop.mask is None else loop.mask.tolist(),
     }
-    # A reading that was refused may still be there.
-    point = np.nan_to_num(stream.point)
-    return {"loop": fields, "loop_point": point, "loop_actions": np.array([stream.command, stream.applied])}
+    actions = np.array([stream.command, stream.applied])
+    return {"loop": fields, "loop_point": stream.point, "loop_actions": actions}
 
 
 def restore_loop(saved: Saved, loop: OwnLoop) -> None:
@@ -93,6 +92,7 @@ def restore_loop(saved: Saved, loop: OwnLoop) -> None:
         loop.explored, loop.steered = bool(fields["explored"]), bool(fields["steered"])
         stream.demonstrated, stream.in_episode = bool(fields["demonstrated"]), bool(fields["in_episode"])
         loop.mask = None if fields["mask"] is None else np.array(fields["mask"], bool)
+        stream.use_mask(loop.mask)
         stream.point[:] = saved.array("loop_point", np.float64, stream.point.shape)
         stream.command[:], stream.applied[:] = saved.array(
             "loop_actions", np.float64, (2, len(stream.command))

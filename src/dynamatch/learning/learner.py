@@ -199,8 +199,9 @@ class Learner(Controller, storage.Storable, ABC):
         target = None if target is None else finite_number("target", target)
         driver.check_fits(self)
         check_stationary(driver.env)
-        self.env_name = name and EnvName.from_fields(name.to_fields())
+        self.supervisor.check_ready()
         steps_before, checkpoints = self.steps, Checkpoints(self, checkpoint) if checkpoint else None
+        self.env_name = name and EnvName.from_fields(name.to_fields())
 
         def report(now: Progress) -> None:
             if checkpoints:

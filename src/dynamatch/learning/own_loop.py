@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dynamatch.errors import InputError
 from dynamatch.learning.drivers.loops import UPDATE
 from dynamatch.learning.drivers.stream import Outcome, Stream
 from dynamatch.learning.supervisor import Supervisor
@@ -14,20 +15,27 @@ class OwnLoop:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._core = supervisor, supervisor.core
-        self.stream = Stream(supervisor.core)
+        self.stream, self._history = Stream(supervisor.core), supervisor.policy.history
         self.explored = False  # The step in hand was chosen here,
         self.steered = False  # and the supervisor saw it.
         self.mask: np.ndarray | None = None
         self._shown: Any = None  # The latest object that held an observation.
+        self._several = False  # More than one `explore` is unanswered, as when one agent serves two plants.
 
     def explore(self, observation: Any, mask: Any) -> Any:
         """The action to try."""
-        supervisor, self.explored = self._supervisor, False
-        self.mask = None if mask is None else self._core.actions.mask(mask)
-        self.stream.locate(self._core.sensors.point(observation), self.mask)
-        self.steered = supervisor.best is not None or supervisor.guards
-        action = self.stream.decide(observation, supervisor if self.steered else None)
-        self.explored, self._shown = True, observation
+        supervisor, stream, point = self._supervisor, self.stream, self.stream.point.copy()
+        flags = None if mask is None else self._core.actions.mask(mask)
+        if steered := supervisor.best is not None or supervisor.guards:
+            supervisor.check_ready()
+        try:
+            stream.locate(self._core.sensors.point(observation), flags)
+            action = stream.decide(observation, supervisor if steered else None)
+        except InputError:
+            stream.point[:] = point
+            raise
+        self._several = self.explored
+        self.explored, self.steered, self.mask, self._shown = True, steered, flags, observation
         return action
 
     def observe(
@@ -41,20 +49,28 @@ class OwnLoop:
             readings = stream.point[: len(readings)].copy()
         if mask is not None and next_mask is None:
             next_mask = np.zeros_like(mask)  # Not known until the next `explore`.
-        stream.locate(readings, mask)
-        if not (self.explored and self._is_as_issued(vector)):
-            stream.command[:] = stream.applied[:] = vector
-            stream.demonstrated = False
-        core.reserve(1)
-        reward = stream.update(arrival, next_mask, outcome, UPDATE)
-        if self.explored and self.steered:
+        in_hand = stream.point.copy(), stream.command.copy(), stream.applied.copy(), stream.demonstrated
+        try:
+            stream.locate(readings, mask)
+            if not (self.explored and self._is_as_issued(vector)):
+                stream.command[:] = stream.applied[:] = vector
+                stream.demonstrated = False
+            core.reserve(1)
+            start = stream.point.copy() if self._history else readings
+            reward = stream.update(arrival, next_mask, outcome, UPDATE)
+        except InputError:
+            stream.point[:], stream.command[:], stream.applied[:], stream.demonstrated = in_hand
+            raise
+        if self._history:  # So that `act` can take over a running plant without a jump.
+            self._history.last = (start, stream.applied.copy()) if stream.in_episode else None
+        if in_round := self.explored and self.steered:
             supervisor.score(0, reward, not stream.in_episode)
         if supervisor.best:
-            supervisor.review_age()
+            supervisor.review_age(in_round)
         self.explored, self._shown = False, following
 
     def _is_as_issued(self, vector: list[float]) -> bool:
-        if not (self.stream.demonstrated or self._core.sensors.remembers):
+        if not (self.stream.demonstrated or self._history):
             return False  # It makes no difference.
         return vector == self._core.actions.vector(self._core.actions.action(self.stream.applied))
 
@@ -63,5 +79,7 @@ class OwnLoop:
     ) -> bool:
         """Whether a driver has refilled the observation's array, so that only our copy is right."""
         if self.explored:
-            return observation is self._shown or readings.tobytes() == arrival.tobytes()
+            return observation is self._shown or (
+                not self._several and readings.tobytes() == arrival.tobytes()
+            )
         return self.stream.in_episode and observation is following is self._shown

@@ -20,9 +20,7 @@ class _Tuning(NamedTuple):
     failure_weight: float = 0.5  # In episodes: Jeffreys' prior for an event that has not been seen.
     race_episodes: int = 200  # For one candidate.
     racing_share: float = 0.9  # The rest of a race's steps go to the winner alone.
-    doubted_gain: float = (
-        1 / 3
-    )  # Of a policy's lead over practice, which counts as spread while episodes are few.
+    doubted_gain: float = 1 / 3  # Of a lead over practice, which counts as spread while episodes are few.
 
 
 TUNING = _Tuning()

@@ -5,7 +5,6 @@ practice or to one contender alone: a switchback experiment. While there is a ba
 the plant leaves the range in which good rounds have stayed: the Simplex architecture (Sha 2001).
 """
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -111,6 +110,11 @@ class Supervisor:
         """Whether a baseline has a say. Once it has been beaten, a loaded agent can do without it."""
         return self.follows_baseline or (self.baseline is not None and self.baseline.source is not None)
 
+    def check_ready(self) -> None:
+        """Ask for a baseline that is in charge and missing, before anything has changed."""
+        if self.baseline and self.follows_baseline:
+            self.baseline.checked_source()
+
     def both_returns(self) -> tuple[Evaluation | None, Evaluation | None]:
         """The agent's own and the baseline's, from the latest race or else from rounds."""
         latest = self.scores[OWN][-2 * TUNING.least_rounds :], self.scores[BASELINE]
@@ -122,9 +126,7 @@ class Supervisor:
         """Start new rounds for this many envs. Each gets a baseline of its own, as that may have memory."""
         self.rounds = [Round(BASELINE if self.follows_baseline else PRACTICE) for _ in range(streams)]
         self.ranges = [self._no_range() for _ in range(streams)]
-        self._copies = [copy.copy(self.baseline) for _ in range(streams - 1)]
-        for each in filter(None, self._copies):
-            each.source = copy.deepcopy(each.source)
+        self._copies = [self.baseline and self.baseline.replica() for _ in range(streams - 1)]
 
     def restart(self, streams: int) -> None:
         """The same, for envs that have all just been reset."""
@@ -179,11 +181,15 @@ class Supervisor:
         self.keep(None)
         self.follows_baseline, self.record.unaided = True, 0
 
-    def review_age(self) -> None:
-        """Give up the best policy once much has been learned since, unless rounds show it to be better."""
+    def review_age(self, in_rounds: bool = False) -> None:
+        """Give up the best policy once much has been learned since, unless rounds show it to be better.
+
+        If steps come `in_rounds`, or it has beaten a baseline, it waits for them to give a verdict.
+        """
         if self.best and self.core.steps >= TUNING.outdating * self.best.judged_at:
             own, latest = self.scores[OWN], self.scores[LATEST][-TUNING.least_rounds :]
-            if self.races or not self.rounds[0].steps + len(own) + len(latest) or _no_worse(latest, own):
+            awaited = in_rounds or self.baseline or self.rounds[0].steps or own or latest
+            if self.races or not awaited or _no_worse(latest, own):
                 self.keep(None)
 
     def _close(self, turn: Round, seen: np.ndarray) -> None:
@@ -195,6 +201,7 @@ class Supervisor:
             record.lowest = min(record.lowest, turn.lowest)
             record.worst = min(record.worst, turn.score) if reference else turn.score
         if turn.role == BASELINE or (reference and turn.score >= np.mean(reference)):
+            seen = self.core.without_outliers(seen)
             self.envelope = np.array(
                 [np.minimum(self.envelope[0], seen[0]), np.maximum(self.envelope[1], seen[1])]
             )
@@ -239,7 +246,7 @@ class Supervisor:
             for head, level in enumerate(actions.choices(advice)):
                 others = np.arange(*actions.heads[head : head + 2])
                 others = others[mask[others]] if len(mask) else others
-                others = others[np.argsort(np.abs(others - level))[:3]] if actions.continuous else others
+                others = others[np.abs(others - level) <= 1] if actions.continuous else others
                 action[head] = actions.levels[rng.choice(others)]
             return False
         return True

@@ -22,16 +22,7 @@ class _Schedule(NamedTuple):
 
     race_share: float = 0.2  # Of a stage.
     duel_share: float = 0.4  # Of a race, for its winner against a baseline.
-    snapshots: tuple[float, ...] = (
-        0.35,
-        0.5,
-        0.62,
-        0.72,
-        0.8,
-        0.88,
-        0.94,
-        1.0,
-    )  # Shares of a stage's practice.
+    snapshots: tuple[float, ...] = (0.35, 0.5, 0.62, 0.72, 0.8, 0.88, 0.94, 1.0)  # Of a stage's practice.
     episodes_a_candidate: int = 4
     longest_race: int = 800  # In episodes,
     longest_race_an_env: int = 16  # or this many of every env.
@@ -88,12 +79,8 @@ class Trainer:
 
     def __init__(self, supervisor: Supervisor, driver: Driver, progress: Callable[[Progress], None]) -> None:
         self.run = Run()
-        self._supervisor, self._core, self._driver, self._progress = (
-            supervisor,
-            supervisor.core,
-            driver,
-            progress,
-        )
+        self._supervisor, self._core = supervisor, supervisor.core
+        self._driver, self._progress = driver, progress
         self._started = time.perf_counter()
         self._recent: deque[float] = deque(maxlen=SCHEDULE.recent_episodes)
         self._remembered: deque[float] = deque(maxlen=SCHEDULE.remembered_episodes)
@@ -226,6 +213,8 @@ class Trainer:
             self._remembered.extend(supervisor.best.evidence.returns)
         elif not supervisor.follows_baseline:
             return False
+        if self._core.sensors.remembers and not self._core.steps:
+            self._practise(self._driver.width)  # Rate limits allow no move until a step has been timed.
         incumbent = Candidate(supervisor.best.policy if supervisor.best else supervisor.baseline)
         verified = bool(self._verify(incumbent, self._budget / 2)[0])
         if verified and supervisor.best:

@@ -1,6 +1,5 @@
 """Drives a VectorEnv, in any of its autoreset modes."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -86,11 +85,7 @@ class VectorDriver(Driver):
             self._reset(Sensors(self.observation_space), actions, seed)
         self._batch.actions[:] = self._actions.nearest(np.zeros(self._actions.size))
         # Any other controller may have a memory of its own.
-        copies = (
-            []
-            if isinstance(controller, Policy)
-            else [copy.deepcopy(controller) for _ in range(playing.sum())]
-        )
+        copies = [controller.replica() for _ in range(0 if isinstance(controller, Policy) else playing.sum())]
         for each in copies:
             each.reset()
         totals, discounted, elapsed, lengths, travel, terminated = np.zeros((6, self.width))
@@ -131,10 +126,7 @@ class VectorDriver(Driver):
             actions[asked] = controller.actions_at(points[asked], masks[asked])
             return
         if masks.size and isinstance(self._actions, Levels):
-            heads = zip(self._actions.heads, np.split(masks, self._actions.heads[1:-1], axis=1), strict=False)
-            actions[:] = self._actions.levels[
-                np.stack([first + head.argmax(axis=1) for first, head in heads], 1)
-            ]
+            actions[:] = self._actions.nearest_allowed(actions, masks)
         for stream in np.flatnonzero(playing):
             observation, mask = (
                 self._sensors.observation(points[stream]),

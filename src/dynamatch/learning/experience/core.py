@@ -6,6 +6,7 @@ import numpy as np
 
 from dynamatch.learning.core import Core
 from dynamatch.learning.experience.buffer import CAPACITY, Buffer, new_streams, oldest, stored
+from dynamatch.learning.experience.tuning import TUNING
 
 
 class ReplayCore(Core, ABC):
@@ -41,6 +42,11 @@ class ReplayCore(Core, ABC):
         known = self.buffer.entries["masked"][: len(masks)] & masks.any(axis=1)
         return masks | ~known[:, None] if known.any() else masks[:, :0]
 
+    def without_outliers(self, readings: np.ndarray) -> np.ndarray:
+        signals = self.buffer.signals[: self.sensors.readings]
+        usual, widths = np.clip(readings, signals["low"], signals["high"]), signals["high"] - signals["low"]
+        return np.where(np.abs(readings - usual) > TUNING.fence * widths, usual, readings)
+
     def demonstrations(self) -> tuple[np.ndarray, np.ndarray]:
         """The points from which demonstrated transitions start, and their actions."""
         buffer = self.buffer
@@ -48,6 +54,5 @@ class ReplayCore(Core, ABC):
         shown = np.flatnonzero(
             entries["demonstrated"] & (entries["steps"] > 0) & (entries["previous"] >= oldest(buffer))
         )
-        return buffer.points[entries["previous"][shown] % CAPACITY, : self.sensors.size], buffer.actions[
-            shown
-        ]
+        starts = entries["previous"][shown] % CAPACITY
+        return buffer.points[starts, : self.sensors.size], buffer.actions[shown]
