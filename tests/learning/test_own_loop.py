@@ -1,8 +1,11 @@
 import copy
+import itertools
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import TransformObservation
 
 import dynamatch as dm
 from tests.learning.tasks import LINE, THREE, Homing, run_loop
@@ -62,3 +65,15 @@ def test_the_best_policy_is_not_given_up_before_its_trials():
     agent.supervisor.best = agent.supervisor.best._replace(judged_at=1)
     run_loop(agent, Homing(), 60)
     assert agent.policy is best
+
+
+@pytest.mark.parametrize("sensor", range(4))
+def test_a_copy_carries_on_exactly_after_a_glitch_among_the_first_readings(sensor):
+    env = gymnasium.make("CartPole-v1")
+    agent = dm.Agent(env.observation_space, env.action_space, seed=sensor)
+    errors = itertools.chain([0.0, 65535.0 * np.eye(4)[sensor]], itertools.repeat(0.0))
+    run_loop(agent, TransformObservation(env, lambda readings: readings + next(errors), None), 450)
+    twin = copy.deepcopy(agent)
+    for each in agent, twin:
+        run_loop(each, env, 450, seed=1)
+    assert contents(twin) == contents(agent)

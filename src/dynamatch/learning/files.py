@@ -85,14 +85,14 @@ def loop_contents(loop: OwnLoop) -> dict[str, Any]:
     return {"loop": fields, "loop_point": stream.point, "loop_actions": actions}
 
 
-def restore_loop(saved: Saved, loop: OwnLoop) -> None:
+def restore_loop(saved: Saved, loop: OwnLoop, readings: int) -> None:
     """Fill a new loop. One from format 1 has no step in hand."""
     if fields := saved.fields["loop"]:
         stream = loop.stream
         loop.explored, loop.steered = bool(fields["explored"]), bool(fields["steered"])
         stream.demonstrated, stream.in_episode = bool(fields["demonstrated"]), bool(fields["in_episode"])
         loop.mask = None if fields["mask"] is None else np.array(fields["mask"], bool)
-        stream.use_mask(loop.mask)
+        stream.locate(np.zeros(readings), loop.mask)  # Once it has had a mask, it always gives one.
         stream.point[:] = saved.array("loop_point", np.float64, stream.point.shape)
         stream.command[:], stream.applied[:] = saved.array(
             "loop_actions", np.float64, (2, len(stream.command))

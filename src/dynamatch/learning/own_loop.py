@@ -24,7 +24,7 @@ class OwnLoop:
 
     def explore(self, observation: Any, mask: Any) -> Any:
         """The action to try."""
-        supervisor, stream, point = self._supervisor, self.stream, self.stream.point.copy()
+        supervisor, stream, point = self._supervisor, self.stream, self.stream.point.tobytes()
         flags = None if mask is None else self._core.actions.mask(mask)
         if steered := supervisor.best is not None or supervisor.guards:
             supervisor.check_ready()
@@ -32,7 +32,7 @@ class OwnLoop:
             stream.locate(self._core.sensors.point(observation), flags)
             action = stream.decide(observation, supervisor if steered else None)
         except InputError:
-            stream.point[:] = point
+            stream.point[:] = np.frombuffer(point)
             raise
         self._several = self.explored
         self.explored, self.steered, self.mask, self._shown = True, steered, flags, observation
@@ -49,7 +49,9 @@ class OwnLoop:
             readings = stream.point[: len(readings)].copy()
         if mask is not None and next_mask is None:
             next_mask = np.zeros_like(mask)  # Not known until the next `explore`.
-        in_hand = stream.point.copy(), stream.command.copy(), stream.applied.copy(), stream.demonstrated
+        # For a step that is refused. Bytes are quicker to take than copies.
+        in_hand = stream.point.tobytes(), stream.command.tobytes(), stream.applied.tobytes()
+        demonstrated = stream.demonstrated
         try:
             stream.locate(readings, mask)
             if not (self.explored and self._is_as_issued(vector)):
@@ -59,7 +61,8 @@ class OwnLoop:
             start = stream.point.copy() if self._history else readings
             reward = stream.update(arrival, next_mask, outcome, UPDATE)
         except InputError:
-            stream.point[:], stream.command[:], stream.applied[:], stream.demonstrated = in_hand
+            stream.point[:], stream.command[:], stream.applied[:] = map(np.frombuffer, in_hand)
+            stream.demonstrated = demonstrated
             raise
         if self._history:  # So that `act` can take over a running plant without a jump.
             self._history.last = (start, stream.applied.copy()) if stream.in_episode else None

@@ -8,7 +8,7 @@ from dynamatch.learning.adaptive.state import State
 from dynamatch.learning.adaptive.table import is_table, isolate
 from dynamatch.learning.adaptive.values import find
 from dynamatch.learning.drivers.loops import Batch, copy
-from dynamatch.learning.experience.buffer import slot_of
+from dynamatch.learning.experience.buffer import slot_of, stored
 from dynamatch.learning.experience.holding import probe
 from dynamatch.learning.experience.recording import record
 
@@ -34,6 +34,16 @@ def _index(state: State, number: int) -> None:
             state.steps[lookup.cells[slot_of(entry["previous"]), 0], level] += 1.0
 
 
+@routine
+def _forget_cells(state: State) -> None:
+    """A probe may have pulled an early glitch out of its cells, so replay must find them from the roots."""
+    for slot in range(stored(state.buffer)):
+        if state.buffer.entries[slot]["clipped"]:
+            state.lookup.nodes[slot] = 0
+            for tree in range(state.lookup.cells.shape[1]):
+                state.lookup.cells[slot, tree] = tree
+
+
 @inlined
 def update(state: State, batch: Batch, stream: int) -> None:
     """Learn from one step, which need not use the action that was proposed."""
@@ -42,7 +52,10 @@ def update(state: State, batch: Batch, stream: int) -> None:
     for number in range(indexed, state.buffer.status[0]["entries"]):
         _index(state, number)
     if closed:
+        probes = state.buffer.status[0]["probes"]
         state.values.offset[0] *= probe(state.buffer)
+        if state.buffer.status[0]["probes"] != probes:
+            _forget_cells(state)
         replay(state)
         if not is_table(state):
             refine(state)

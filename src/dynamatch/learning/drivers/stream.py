@@ -34,10 +34,6 @@ class Stream:
             self.point[: len(readings)] = readings
         else:
             self.point[:] = self._sensors.start(readings)
-        self.use_mask(mask)
-
-    def use_mask(self, mask: Any) -> None:
-        """Say what the plant allows now. Once it has had a mask, None says that all is allowed."""
         if mask is not None or self._masked:
             self._set_mask("masks", mask, needed=True)
 
