@@ -10,11 +10,17 @@ PARTS = {
     "sizes": [],
     "interfaces": [],
     "time_to_target": ["--peer-seeds", "1"],
+    "continuous": ["speed", "Pendulum-v1", "Reacher-v5", "--seeds", "2"],
+    "continuous_peers": ["--sb3", "0"],
     "grid": [],
     "deploy": ["--tasks", "CartPole-v1", "Pendulum-v1", "--seeds", "1000"],
+    "identification": [],
+    "control": [],
+    "control_speed": [],
     "matching_speed": [],
     "tracking_speed": [],
     "track_files": [],
+    "log_files": [],
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -15,6 +15,7 @@ SHORT = "learn CartPole-v1 --steps 500 -o short.npz"
 FIRST_RUNS = {
     "learn": SHORT,
     "learn, a table": "learn FrozenLake-v1 --steps 500",
+    "learn, a Box": "learn Pendulum-v1 --steps 500",
     "learn, a Simulator": "learn dynamatch/Soccer-v0 --steps 5000",
     "learn --report": f"{SHORT} --report page.html",
     "evaluate": "evaluate short.npz --episodes 2",
@@ -24,6 +25,8 @@ FIRST_RUNS = {
     "reproduce lookahead": "reproduce lookahead --seeds 1 -o paper",
     "reproduce soccer": "reproduce soccer --seeds 1 -o paper",
     "track": "track --demo",
+    "identify": "identify --demo -o model.npz",
+    "design": "design model.npz --limits 0:100 -o mpc.npz",
 }
 USUAL = (
     "learn CartPole-v1 --steps 1000000 -o long.npz",

@@ -1,8 +1,9 @@
-"""The returns that the default learner reaches in a fixed budget, on 100 new episodes for each seed."""
+"""The returns that the tree learner reaches in a fixed budget, on 100 new episodes for each seed."""
 
 import argparse
 import time
 
+import gymnasium
 import numpy as np
 
 import dynamatch as dm
@@ -27,12 +28,12 @@ PUBLISHED = {
 }
 
 
-def report(label, env, steps, goal, seeds):
+def report(label, env, steps, goal, seeds, **options):
     """Learn once for each seed, and print a row."""
     returns, seconds = [], []
     for seed in seeds:
         start = time.process_time()
-        agent = dm.learn(env, steps, seed=seed)
+        agent = dm.learn(env, steps, seed=seed, **options)
         seconds.append(time.process_time() - start)
         returns.append(dm.evaluate(agent, env, 100, seed).mean)
     print(
@@ -52,7 +53,8 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     for name in options.tasks:
-        report(name, name, *(PUBLISHED if options.published else TARGETS)[name], seeds)
+        levels = {"levels": 3} if isinstance(gymnasium.make(name).action_space, gymnasium.spaces.Box) else {}
+        report(name, name, *(PUBLISHED if options.published else TARGETS)[name], seeds, **levels)
 
 
 if __name__ == "__main__":
