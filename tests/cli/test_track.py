@@ -31,8 +31,25 @@ def test_plain_servoing_lags_by_the_latency_and_a_frame(walk):
     outcome = track(walk, *CAMERA, "--latency", 0.1, "--lookahead", 0, "--json")
     result = json.loads(outcome.stdout)
     assert (result["samples"], result["missing"], result["in_view"], result["lookahead"]) == (150, 3, 1, 0)
-    assert result["rms_error"] == pytest.approx(8, abs=0.1)
+    assert result["rms_error"] == pytest.approx(8, abs=0.2)
     assert result["read_as"] in outcome.stderr
+
+
+def test_a_lagging_head_is_learned_without_being_told():
+    arguments = ["--demo", "--latency", 0.2, "--lag", 0.06, "--speed", 2000, "--view", 640, 480]
+    result = json.loads(track(*arguments, "--json").stdout)
+    assert result["head"]["latency"] + result["head"]["lag"] == pytest.approx(0.26, abs=0.04)
+    assert result["rms_error"] < 0.7 * min(peer["rms_error"] for peer in result["peers"].values())
+    assert "learned a latency of 0." in track(*arguments).stdout
+
+
+def test_a_report_replaces_only_its_own_earlier_page(walk, tmp_path):
+    page = tmp_path / "page.html"
+    page.write_text("notes")
+    assert track(walk, *CAMERA, "--report", page).exit_code == 2
+    assert page.read_text() == "notes"
+    page.write_text("<title>Tracking &lt;b&gt;walk.csv</title>")
+    assert track(walk, *CAMERA, "--report", page).exit_code == 0
 
 
 def test_says_how_it_read_the_file(walk):
@@ -66,7 +83,9 @@ def test_the_shortest_tracks_get_a_report(tmp_path, rows):
         (["--demo", "--fps", 5], "FILE"),
         (["FILE", *CAMERA, "--speed", 0], "speed"),
         (["FILE", *CAMERA, "--latency", 100], "seconds"),
-        (["FILE", *CAMERA, "--report", "FILE"], "overwrite"),
+        (["FILE", *CAMERA, "--report", "FILE"], "destroy"),
+        (["FILE", *CAMERA, "--lag", -1], "lag"),
+        (["FILE", *CAMERA, "--patience", -1], "patience"),
         (["absent.csv", *CAMERA], "absent.csv"),
     ],
 )

@@ -29,6 +29,9 @@ def test_one_number_serves_both_axes():
         {"travel": ((1, 0), (0, 1))},
         {"travel": ((0, math.nan), (0, 1))},
         {"home": (0, math.inf)},
+        {"moves": "relative"},
+        {"wrap": 0},
+        {"wrap": 360, "travel": ((-170, 170), (0, 90))},
         {"home": (2, 0), "travel": ((0, 1), (0, 1))},
     ],
 )
@@ -50,6 +53,15 @@ def test_impossible_limits_are_named(fault):
 )
 def test_pixel_to_angle(pixel, field, angles):
     assert dm.pixel_to_angle(pixel, (640, 480), field) == pytest.approx(angles)
+
+
+@pytest.mark.parametrize("tilt", [-80, -30, 0, 60])
+def test_pixel_to_angle_undoes_the_projection_of_a_tilted_head(tilt):
+    pan, elevation, pitch = np.radians([20, tilt + 5, tilt])
+    ray = np.cos(elevation) * np.array([np.sin(pan), np.cos(pan), np.tan(elevation)])
+    forward, up = np.array([0, np.cos(pitch), np.sin(pitch)]), np.array([0, -np.sin(pitch), np.cos(pitch)])
+    pixel = (320, 240) + 320 * np.array([ray[0], -ray @ up]) / (ray @ forward)
+    assert dm.pixel_to_angle(pixel, (640, 480), 90, tilt) == pytest.approx((20, 5))
 
 
 def test_a_pinhole_cannot_see_half_the_world():

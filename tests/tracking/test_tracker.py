@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -69,6 +70,9 @@ def test_the_origins_of_time_and_space_do_not_matter(orbit):
         ({"offset": 3}, "offset"),
         ({"position": (0, math.inf)}, "position"),
         ({"position": (1, 2, 3)}, "position"),
+        ({"view": (0, 1)}, "view"),
+        ({"position_time": 1.7e9}, "one clock"),
+        ({"position_time": math.nan}, "position_time"),
         ({"now": 9.0}, "now"),
         ({"now": math.nan}, "now"),
         ({"now": 1.7e9}, "one clock"),
@@ -103,6 +107,8 @@ def test_a_frame_delivered_twice_gets_the_same_command():
         {"dead_band": -1},
         {"dead_band": 50},
         {"seed": -1},
+        {"lost": "sweep"},
+        {"patience": -1},
         {"camera": (1, 1)},
     ],
 )
@@ -114,3 +120,25 @@ def test_bad_settings_are_named(fault):
 def test_latency_in_milliseconds_is_caught():
     with pytest.raises(dm.InputError, match="in seconds"):
         dm.Tracker(dm.Camera(100, 10, latency=80), period=1 / 30)
+
+
+def test_a_new_camera_takes_effect_or_is_refused():
+    tracker = dm.Tracker(dm.Camera((60, 34), 100), 1 / 30)
+    tracker.step(0.0, (20, 0), (0, 0))
+    tracker.camera = dm.Camera((6, 3.4), 10)
+    assert list(tracker.step(0.1, (2, 0), (3, 0)).velocity) == [10, 0]
+    with pytest.raises(dm.InputError, match="moves"):
+        tracker.camera = dataclasses.replace(tracker.camera, moves="blocking")
+    assert tracker.camera.moves is None
+
+
+def test_a_zoomed_view_lasts_and_decides_whether_a_target_has_left():
+    def states(**zoom):
+        tracker, position, found = dm.Tracker(dm.Camera(200, 1), 1.0, seed=0), np.zeros(2), set()
+        for frame in range(40):
+            offset = (1.5 * frame, 0) - position if frame < 20 else None
+            command = tracker.step(frame, offset, position, **zoom if frame == 5 else {})
+            position, found = command.position, found | {command.state}
+        return found
+
+    assert states(view=20) - states() == {"searching"}

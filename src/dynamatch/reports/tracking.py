@@ -27,7 +27,7 @@ def write_report(
     stretch = _busiest(scene)
     result: list[str | Table] = [
         description,
-        conditions(scene, camera),
+        conditions(scene, camera, runs[0]),
         Table(header, rows),
         " ".join(SMALL_PRINT),
     ]

@@ -21,10 +21,12 @@ class Camera:
     Args:
         view: The full width and height.
         speed: The limit per axis and second, one number or a pair.
-        latency: The time from a frame's capture until its command starts to act.
+        latency: A first guess at the time from a frame's capture until its command starts to act.
         acceleration: The limit per axis and second squared, one number or a pair. None is no limit.
         travel: ((x_min, x_max), (y_min, y_max)) for the centre of the view. A bound may be infinite.
-        home: Where to wait for a lost target. By default, where the camera started.
+        home: Where to wait for a first sighting, and with `lost="home"`. By default, where it started.
+        wrap: A full turn, such as 360, if the pan is endless.
+        moves: How the head takes commands: "position", "velocity" or "blocking". None serves the first two.
     """
 
     view: Pair
@@ -33,6 +35,8 @@ class Camera:
     acceleration: Pair | None
     travel: tuple[Pair, Pair] | None
     home: Pair | None
+    wrap: float | None
+    moves: str | None
 
     def __init__(
         self,
@@ -42,7 +46,12 @@ class Camera:
         acceleration: ArrayLike | None = None,
         travel: ArrayLike | None = None,
         home: ArrayLike | None = None,
+        *,
+        wrap: float | None = None,
+        moves: str | None = None,
     ) -> None:
+        if moves not in (None, "position", "velocity", "blocking"):
+            raise InputError(f'moves must be "position", "velocity" or "blocking", got {moves!r}')
         vars(self).update(
             view=per_axis("view", view),
             speed=per_axis("speed", speed),
@@ -50,19 +59,26 @@ class Camera:
             acceleration=None if acceleration is None else per_axis("acceleration", acceleration),
             travel=None if travel is None else _travel(travel),
             home=None if home is None else point("home", home),
+            wrap=None if wrap is None else finite_number("wrap", wrap, 1 / LARGEST, LARGEST),
+            moves=moves,
         )
+        if self.wrap and self.travel and self.travel[0][1] - self.travel[0][0] < self.wrap:
+            raise InputError(
+                f"wrap is for an endless pan, but travel stops it at {self.travel[0]}; leave one out"
+            )
         bounded = zip(self.home, self.travel, strict=True) if self.home and self.travel else ()
         if any(not low <= place <= high for place, (low, high) in bounded):
             raise InputError(f"home {self.home} must lie within the travel {self.travel}")
 
 
-def pixel_to_angle(pixel: ArrayLike, size: ArrayLike, field_of_view: ArrayLike) -> Pair:
-    """The angles from the centre of a pinhole camera's image to a pixel, in degrees, right and up.
+def pixel_to_angle(pixel: ArrayLike, size: ArrayLike, field_of_view: ArrayLike, tilt: float = 0.0) -> Pair:
+    """The pan and tilt that would centre a pixel of a pinhole camera's image, in degrees, right and up.
 
     Args:
         pixel: (column, row), from the top left corner of the image.
         size: The image's (width, height) in pixels.
         field_of_view: The full horizontal angle in degrees, for square pixels, or (horizontal, vertical).
+        tilt: How far the head looks up now, in degrees. The steeper it is, the more pan a pixel takes.
     """
     (column, row), (width, height) = point("pixel", pixel), per_axis("size", size)
     angles = per_axis("field_of_view", field_of_view)
@@ -72,8 +88,10 @@ def pixel_to_angle(pixel: ArrayLike, size: ArrayLike, field_of_view: ArrayLike) 
     if np.ndim(field_of_view) == 0:
         down *= height / width
     right, up = (2 * column / width - 1) * across, (1 - 2 * row / height) * down
-    # The tilt is measured after the pan, as a head turns.
-    return math.degrees(math.atan(right)), math.degrees(math.atan2(up, math.hypot(1.0, right)))
+    pitch = math.radians(finite_number("tilt", tilt, -90.0, 90.0))
+    forward, height = math.cos(pitch) - up * math.sin(pitch), math.sin(pitch) + up * math.cos(pitch)
+    elevation = math.atan2(height, math.hypot(forward, right))
+    return math.degrees(math.atan2(right, forward)), math.degrees(elevation - pitch)
 
 
 def point(name: str, value: Any) -> Pair:

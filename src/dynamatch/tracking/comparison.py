@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamatch.matching.matcher import Matcher
 from dynamatch.tracking.camera import Camera
 from dynamatch.tracking.peers import KALMAN_LEAD, PAPER, PID, replay_peer
 from dynamatch.tracking.replay import Scene, Score, replay, score
-from dynamatch.tracking.tracker import Tracker
+from dynamatch.tracking.tracker import Head, Tracker
 
 SWEEP_FRAMES = 20_000  # Of a long recording, a sweep replays only the opening.
 SMALL_PRINT = (
@@ -25,6 +24,8 @@ class Run(NamedTuple):
     path: np.ndarray  # (n, 2) the centre of the view
     score: Score
     settings: dict[str, float]
+    lag: float | None = None  # Of a head that the tracker was told nothing about,
+    head: Head | None = None  # and what it learned.
 
 
 class Sweep(NamedTuple):
@@ -34,22 +35,28 @@ class Sweep(NamedTuple):
     in_view: dict[str, list[float]]  # By controller.
 
 
-def compare(scene: Scene, camera: Camera, **options: Any) -> list[Run]:
-    """The run of a Tracker made with `options`, then those of the peers, each tuned in hindsight."""
-    tracker = Tracker(camera, scene.period, **options)
-    path = replay(scene, tracker)
-    results = {"dynamatch": (path, {"lookahead": float(tracker.lookahead)})}
-    results |= {peer.name: replay_peer(peer, scene, camera) for peer in (PID, KALMAN_LEAD, PAPER)}
-    return [Run(name, path, score(scene, camera, path), chosen) for name, (path, chosen) in results.items()]
+def compare(scene: Scene, camera: Camera, lag: float | None = None, **options: Any) -> list[Run]:
+    """The run of a Tracker made with `options`, then those of the peers, each tuned in hindsight.
+
+    With a `lag`, the head follows its commands with that time constant, and the tracker must learn it.
+    """
+    told = lag is None
+    tracker = Tracker(camera if told else replace(camera, latency=0.0), scene.period, **options)
+    path = replay(scene, tracker, None if told else camera.latency, lag or 0.0)
+    chosen = {"lookahead": float(tracker.lookahead)}
+    runs = [Run("dynamatch", path, score(scene, camera, path), chosen, lag, None if told else tracker.head)]
+    for peer in (PID, KALMAN_LEAD, PAPER):
+        path, chosen = replay_peer(peer, scene, camera, lag=lag or 0.0)
+        runs.append(Run(peer.name, path, score(scene, camera, path), chosen))
+    return runs
 
 
-def compile_matcher_and_peers() -> None:
+def compile_peers() -> None:
     """Compile what a comparison needs beside the tracker's own loop."""
-    Matcher({"any": [0]})
     replay_peer(PAPER, Scene(np.arange(2.0), np.zeros((2, 2)), 1.0), Camera(1, 1))
 
 
-def sweep_speed(scene: Scene, camera: Camera, **options: Any) -> Sweep:
+def sweep_speed(scene: Scene, camera: Camera, lag: float | None = None, **options: Any) -> Sweep:
     """Compare at speeds from far too slow for this target to ample, and at the camera's own."""
     scene, own = scene.first(SWEEP_FRAMES), max(camera.speed)
     present = ~np.isnan(scene.targets[:, 0])
@@ -59,13 +66,13 @@ def sweep_speed(scene: Scene, camera: Camera, **options: Any) -> Sweep:
     in_view: dict[str, list[float]] = {}
     for speed in speeds:
         faster = replace(camera, speed=(camera.speed[0] * speed / own, camera.speed[1] * speed / own))
-        for run in compare(scene, faster, **options):
+        for run in compare(scene, faster, lag, **options):
             in_view.setdefault(run.name, []).append(run.score.in_view)
     return Sweep(speeds, in_view)
 
 
-def conditions(scene: Scene, camera: Camera) -> str:
-    """A sentence on the camera."""
+def conditions(scene: Scene, camera: Camera, run: Run) -> str:
+    """A few sentences on the camera, and on what the tracker learned of it in its `run`."""
     limits = [
         f"a view of {camera.view[0]:g} x {camera.view[1]:g}",
         f"a speed of {max(camera.speed):g} a second",
@@ -75,13 +82,20 @@ def conditions(scene: Scene, camera: Camera) -> str:
     if camera.travel:
         limits.append("travel of " + " by ".join(f"{low:g} to {high:g}" for low, high in camera.travel))
     delay = f"{camera.latency:g} s of latency ({camera.latency / scene.period:.3g} frames)"
-    return f"The camera has {', '.join(limits)} and {delay}."
+    sentence = f"The camera has {', '.join(limits)} and {delay}."
+    if run.head is None:
+        return sentence
+    return (
+        f"{sentence} Its head lags by {run.lag:g} s and has no encoders. Told none of this, dynamatch "
+        f"learned a latency of {run.head.latency:.2g} s, a lag of {run.head.lag:.2g} s and a gain of "
+        f"{run.head.gain:.2g}. The others were told."
+    )
 
 
 def table(runs: list[Run]) -> list[list[str]]:
     """The scores as text, under a header."""
     rows = [["Controller", "In view", "RMS error", "p95 error", "Losses", "RMS jerk", "Settings"]]
-    for name, _, (in_view, rms, p95, losses, jerk), settings in runs:
+    for name, _, (in_view, rms, p95, losses, jerk), settings, *_ in runs:
         share = f"{min(in_view, 0.999) if in_view < 1 else 1:.1%}"  # Rounding must not hide a loss.
         chosen = ", ".join(
             f"{key.replace('_', ' ')} {value:.3g}" for key, value in settings.items() if value < np.inf
@@ -98,4 +112,4 @@ def as_text(scene: Scene, camera: Camera, runs: list[Run]) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), settings])
         for name, *figures, settings in rows
     ]
-    return "\n".join([conditions(scene, camera), "", *lines, "", *SMALL_PRINT])
+    return "\n".join([conditions(scene, camera, runs[0]), "", *lines, "", *SMALL_PRINT])

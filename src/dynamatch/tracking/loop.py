@@ -1,183 +1,116 @@
-"""One frame of the tracker: locate the head, learn, decide where to look, plan and command."""
+"""One frame of the tracker: locate the head, learn, decide where to look, plan and command.
+
+Each stage is a kernel of its own, since Numba compiles a deep tree of calls again at every level. Kernels
+take a record as an array of one, which crosses from Python a hundred times faster.
+"""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dynamatch.jit import inlined, kernel, routine
-from dynamatch.tracking.attention import ATTENTION, COASTING, attend
-from dynamatch.tracking.dead_band import DEAD_BAND, holds
-from dynamatch.tracking.forecasting.forecaster import FORECASTER, observe, predict
-from dynamatch.tracking.forecasting.screening import SCREEN, admit
-from dynamatch.tracking.head import (
-    HEAD,
-    QUEUE,
-    allowed_velocities,
-    clamp,
-    in_view,
-    issue,
+from dynamatch.jit import kernel, specialised
+from dynamatch.tracking.forecasting.forecaster import observe, predict
+from dynamatch.tracking.forecasting.gating import admit
+from dynamatch.tracking.head.blocking import is_moving
+from dynamatch.tracking.head.commands import commanded
+from dynamatch.tracking.head.estimator import advance, measure
+from dynamatch.tracking.head.model import (
+    ENCODER,
+    PICTURE,
+    apply_reading,
+    before_learning,
     locate,
-    place_head,
-    position_at,
-    since_last_command,
+    read_encoder,
 )
-from dynamatch.tracking.planner import PLAN, Limits, lay_knots, solve
-from dynamatch.tracking.rehearsal import REHEARSAL, compare
+from dynamatch.tracking.rest import update_rest
+from dynamatch.tracking.search.states import COASTING, next_state
+from dynamatch.tracking.steering import BLOCKING_MOVES, steer, steer_blocking
+from dynamatch.tracking.supervisor import supervise
 
-REAL, REHEARSED = 0, 1
-TIME, DELAY, TARGET, CAMERA, COLUMNS = 0, 1, 2, 4, 6  # Of a row of frames.
-_MARGIN = 0.4  # Of the view: the planner starts to mind the edge a little before reaching it.
-
-LOOP = np.dtype(
-    [
-        ("lookaheads", np.int64, (2,)),  # For the REAL and the REHEARSED camera.
-        ("iterations", np.int64, (2,)),
-        ("rehearsing", np.int64),
-        ("braking", np.int64, (2,)),  # Frames that each axis needs to stop from full speed.
-        ("epoch", np.float64),  # The first frame's time.
-        ("state", np.int64),
-        ("head", HEAD),
-        ("screen", SCREEN),
-        ("forecaster", FORECASTER),
-        ("attention", ATTENTION),
-        ("dead_bands", DEAD_BAND, (2,)),
-        ("plan", PLAN),
-        ("rehearsal", REHEARSAL),
-    ]
-)
+_COMPILED: dict[Any, Callable[..., Any]] = {}
 
 
-@kernel
-def run_frames(
-    loops: np.ndarray, ring: np.ndarray, frames: np.ndarray, simulated: bool
-) -> tuple[float, float, float, float, int]:
-    """Run each row of `frames`, and return the last command's goal, velocity and state.
+class Loop:
+    """Runs frames on a STATE record and its ring of forecasts. Times are in frames, and NaN is unknown."""
 
-    A row is the capture time, the delay until its command starts, the target's offset, and the camera's
-    position, with NaN for what is unknown. If `simulated`, a row holds the target's own position in place
-    of an offset, and the camera's is filled in. One kernel serves both uses, to be compiled only once.
-    """
-    loop = loops[0]
-    head, forecaster, screen = loop["head"], loop["forecaster"], loop["screen"]
-    for row in range(len(frames)):
-        if head["issued"] == 0:
-            _begin(loop, frames[row, TIME], frames[row, CAMERA], frames[row, CAMERA + 1])
-        time = frames[row, TIME] - loop["epoch"]
-        frame, elapsed = time / head["period"], (time - head["time"]) / head["period"]
-        locate(head, time, frames[row, CAMERA], frames[row, CAMERA + 1])
-        target = _sighting(head, frames, row, simulated)
-        expected = predict(forecaster, frame, 0), predict(forecaster, frame, 1)
-        admitted = 0 if math.isnan(target[0]) else 1
-        if admitted and loop["state"] <= COASTING:  # What a search finds is bound to be a surprise.
-            admitted = admit(screen, forecaster, frame, target, expected)
-        elif admitted:
-            screen["suspected"], screen["held"] = False, 0
-        for left in range(admitted, 0, -1):
-            held_back = screen["time"], screen["position"][0], screen["position"][1]
-            then, x, y = held_back if left == 2 else (frame, target[0], target[1])
-            observe(forecaster, ring, then, x, y)
-        state = loop["state"] = attend(loop["attention"], forecaster, head, frame, elapsed, target, expected)
-        if loop["rehearsing"] and state <= COASTING:
-            compare(loop["rehearsal"], head, target if admitted else expected)
-        _command(loop, state, time + frames[row, DELAY], target if admitted else (math.nan, math.nan))
-    slot, goals, velocities = head["issued"] % QUEUE, head["goals"], head["velocities"]
-    return goals[slot, 0], goals[slot, 1], velocities[slot, 0], velocities[slot, 1], loop["state"]
+    def __init__(self, states: np.ndarray, ring: np.ndarray) -> None:
+        model, forecaster, commands = states["model"], states["forecaster"], states["commands"]
+        encoder, picture = model["estimators"][:, ENCODER], model["estimators"][:, PICTURE]
+        view, self._state = commands["view"][0], states[0]
+        self._blocking = self._state["steering"]["moves"] == BLOCKING_MOVES
+        self._advance_encoder = _stage(advance, encoder, commands, numbers=1)
+        self._read_encoder = _stage(read_encoder, model, numbers=3)
+        self._learn_from_encoder = _stage(measure, encoder, view, numbers=3, short_loops=False)
+        self._apply_reading = _stage(apply_reading, model, numbers=0)
+        self._advance = _stage(advance, picture, commands, numbers=1)
+        self._before_learning = _stage(before_learning, model, forecaster, states["gate"], numbers=2)
+        self._learn = _stage(measure, picture, view, numbers=3, short_loops=False)
+        self._locate = _stage(locate, model, forecaster, numbers=2)
+        self._take = _stage(_take, states, numbers=4)
+        self._observe = _stage(observe, forecaster, ring, numbers=3)
+        self._next_state = _stage(next_state, states, numbers=3)
+        self._steer = _stage(steer_blocking if self._blocking else steer, states, numbers=1)
 
-
-@routine
-def _sighting(head: np.void, frames: np.ndarray, row: int, simulated: bool) -> tuple[float, float]:
-    """Where this frame shows the target to be, or NaN."""
-    x, y, camera = frames[row, TARGET], frames[row, TARGET + 1], head["position"]
-    if not simulated:
-        return camera[0] + x, camera[1] + y
-    frames[row, CAMERA], frames[row, CAMERA + 1] = camera[0], camera[1]
-    return (x, y) if in_view(head, x - camera[0], y - camera[1]) else (math.nan, math.nan)
-
-
-@routine
-def _begin(loop: np.void, time: float, x: float, y: float) -> None:
-    """A head without encoders is taken to start at home, or else at the origin."""
-    attention, head = loop["attention"], loop["head"]
-    homeless = math.isnan(attention["home"][0])
-    if math.isnan(x):
-        x, y = (0.0, 0.0) if homeless else (attention["home"][0], attention["home"][1])
-    loop["epoch"] = time
-    place_head(head, 0.0, x, y)
-    for axis in range(2):
-        if homeless:
-            attention["home"][axis] = head["position"][axis]
-        attention["last_place"][axis] = loop["forecaster"]["path"][0, axis] = attention["home"][axis]
+    def run(
+        self,
+        time: float,
+        sent: float,
+        offset_x: float,
+        offset_y: float,
+        read_at: float,
+        pan: float,
+        tilt: float,
+    ) -> tuple[float, float, float, float, int]:
+        """The goal, the move and the state for a frame. `pan` and `tilt` are the encoder's."""
+        seen = not math.isnan(offset_x)
+        if self._blocking:
+            state = self._state
+            if is_moving(state["blocking"], time, seen):
+                return (*state["goal"].tolist(), 0.0, 0.0, int(state["state"]))
+            if read_at < state["blocking"]["ended"]:
+                pan = math.nan  # It was read on the way.
+        if not math.isnan(pan) and self._advance_encoder(read_at):
+            self._learn_from_encoder(*self._read_encoder(time, pan, tilt))
+            self._apply_reading()
+        self._advance(time)
+        to_beat = self._before_learning(offset_x, offset_y)
+        if seen:
+            self._learn(offset_x, offset_y, to_beat)
+        x, y = self._locate(offset_x, offset_y)
+        if seen and self._take(time, sent, x, y):
+            self._observe(time, x, y)
+        number = self._next_state(time, x, y)
+        return (*self._steer(sent), number)
 
 
-@inlined
-def _command(loop: np.void, state: int, start: float, sighting: tuple[float, float]) -> None:
-    """Plan for the real camera, and for the rehearsed one beside it, then issue the real command."""
-    head, rehearsal = loop["head"], loop["rehearsal"]
-    period, last, slot = head["period"], head["issued"] % QUEUE, (head["issued"] + 1) % QUEUE
-    origin = position_at(head, 0, start), position_at(head, 1, start)
-    wanted_x = wanted_y = 0.0
-    for axis in range(2):
-        held = _is_held(loop, state, axis, origin[axis], sighting[axis], start / period)
-        rehearsed = loop["rehearsing"] and state <= COASTING and not held
-        real = own = 0.0
-        for camera in range(0 if held else 2 if rehearsed else 1):
-            position = origin[axis] + camera * rehearsal["apart"][last, axis]
-            velocity = rehearsal["velocity"][axis] if camera else head["velocities"][last, axis]
-            own = _plan(loop, camera, state, axis, start, position, velocity)
-            real = real if camera else own
-        apart = rehearsal["apart"][last, axis] + (own - real) * period
-        rehearsal["apart"][slot, axis], rehearsal["velocity"][axis] = apart if rehearsed else 0.0, own
-        wanted_x, wanted_y = (wanted_x, real) if axis else (real, 0.0)
-    issue(head, start, origin, (wanted_x, wanted_y))
+def _stage(function: Any, *arrays: np.ndarray, numbers: int, short_loops: bool = True) -> Callable[..., Any]:
+    """Compile a kernel that takes these `arrays` and then so many `numbers`, and bind it to the arrays."""
+    if function not in _COMPILED:  # Working out a record's type takes milliseconds.
+        _COMPILED[function] = specialised(function, *arrays, *[0.0] * numbers, short_loops=short_loops)
+    return partial(_COMPILED[function], *arrays)
 
 
-@routine
-def _is_held(loop: np.void, state: int, axis: int, position: float, sighting: float, frame: float) -> bool:
-    band = loop["dead_bands"][axis]
-    if band["width"] == 0.0 or state > COASTING:
-        band["holding"] = band["holding"] and loop["forecaster"]["sightings"] == 0
-        return False
-    return holds(band, position, sighting, predict(loop["forecaster"], frame + 1.0, axis))
-
-
-@inlined
-def _plan(
-    loop: np.void, camera: int, state: int, axis: int, start: float, position: float, velocity: float
-) -> float:
-    """The velocity with which the best path for one axis sets out."""
-    head, plan, period = loop["head"], loop["plan"], loop["head"]["period"]
-    lookahead = loop["lookaheads"][camera] if state <= COASTING else 0
-    # However short the look-ahead, the plan must be long enough to brake in.
-    lay_knots(plan, max(lookahead, loop["braking"][axis], 1))
-    if lookahead == 0:
-        goal = loop["attention"]["goal"][axis] if state > COASTING else loop["forecaster"]["path"][0, axis]
-        for knot in range(plan["knots"]):
-            plan["targets"][knot] = goal - position
-    else:
-        _aim(loop, axis, start / period, lookahead, position)
-    lowest, highest = allowed_velocities(head, axis, position, velocity, since_last_command(head, start))
-    limits = Limits(
-        least_move=lowest * period,
-        most_move=highest * period,
-        speed=head["speed"][axis] * period,
-        acceleration=head["acceleration"][axis] * period * period,
-        lowest=min(head["travel"][axis, 0] - position, 0.0),
-        highest=max(head["travel"][axis, 1] - position, 0.0),
-        margin=_MARGIN * head["view"][axis],
+@kernel(allocates=False)
+def _take(states: np.ndarray, time: float, sent: float, x: float, y: float) -> bool:
+    """Whether a sighting passes the gate. If it does, the dead bands take it in."""
+    state = states[0]
+    model, forecaster, commands = state["model"], state["forecaster"], state["commands"]
+    delay = model["delay"] + model["lag"]
+    supervise(
+        state["supervisor"], model["estimators"][PICTURE]["harm"] * (not model["prompt"]), model["reach"]
     )
-    return clamp(solve(plan, limits, loop["iterations"][camera]) / period, lowest, highest)
-
-
-@routine
-def _aim(loop: np.void, axis: int, frame: float, lookahead: int, position: float) -> None:
-    """Set the plan's targets: the forecast within the look-ahead, and a straight line on from there."""
-    plan, forecaster = loop["plan"], loop["forecaster"]
-    last, time, target, slope = forecaster["path"][0, axis], 0.0, 0.0, 0.0
-    if lookahead == 1 and plan["knots"] > 1:
-        target = predict(forecaster, frame, axis)
-    for knot in range(plan["knots"]):
-        width = plan["times"][knot] - time
-        if time < lookahead:
-            slope = (predict(forecaster, frame + time + width, axis) - target) / width
-        time, target = time + width, target + slope * width
-        plan["targets"][knot] = last + loop["attention"]["trust"] * (target - last) - position
+    stride = 0.0 if model["prompt"] else state["steering"]["stride"]  # How far off the head's place may be.
+    # What a search finds is bound to be a surprise.
+    if state["state"] <= COASTING and not admit(state["gate"], forecaster, time, x, y, stride):
+        return False
+    for axis in range(2):
+        target, view = y if axis else x, commands["view"][axis]
+        camera = commanded(commands, commands["issued"], sent, axis) + model["correction"][axis]
+        miss = target - predict(forecaster, time, axis)
+        if forecaster["periodic"][axis]:  # What looked like noise when it came to rest has proved a cycle.
+            state["rests"][axis]["band"] = 0.0
+        update_rest(state["rests"][axis], target, miss, forecaster["sightings"] + 1, camera, delay, view)
+    return True

@@ -13,8 +13,10 @@ import numpy as np
 from dynamatch.jit import inlined, kernel, routine
 from dynamatch.randomness import random_state
 from dynamatch.tracking import paper
+from dynamatch.tracking.arithmetic import clamp
 from dynamatch.tracking.camera import Camera
-from dynamatch.tracking.head import HEAD, clamp, in_view, issue, locate, place_head, position_at, prepare_head
+from dynamatch.tracking.head.commands import COMMANDS, commanded, in_view, issue, set_limits, start_at
+from dynamatch.tracking.head.simulated import SIMULATED, follow_commands, prepare_simulated
 from dynamatch.tracking.replay import Scene, errors
 
 _PID, _KALMAN, _PAPER = range(3)
@@ -24,6 +26,11 @@ _BEFORE_SEARCH_STEP = paper.Tuning()[:4]  # Compiled code cannot fill in default
 
 _MEMORY = np.dtype(
     [
+        ("commands", COMMANDS),
+        ("head", SIMULATED),
+        ("origin", np.float64, (2,)),  # Where the commands so far take the head.
+        ("wanted", np.float64, (2,)),
+        ("drift", np.float64, (2,)),  # None, in a replay.
         ("home", np.float64, (2,)),
         ("missed", np.float64),  # Frames since the last sighting, which is infinite at first.
         ("gap", np.float64),  # Periods since then.
@@ -67,22 +74,26 @@ PAPER = Peer("Paper's tracker", _PAPER, {"lookahead": (0, 1, 2, 3)}, {})
 
 
 def replay_peer(
-    peer: Peer, scene: Scene, camera: Camera, skip: int = 0
+    peer: Peer, scene: Scene, camera: Camera, skip: int = 0, lag: float = 0.0
 ) -> tuple[np.ndarray, dict[str, float]]:
     """The path with the settings of least RMS error after frame `skip`, and those settings.
 
+    The head has the camera's latency and `lag`, and peers know both, and its position.
     Gains are per frame. A long recording is tuned on its opening, and then replayed whole.
     """
     opening = scene.first(skip + _TUNING_FRAMES)
-    head, memory, centre = np.zeros(1, HEAD), np.zeros(1, _MEMORY), np.nanmean(scene.targets, axis=0)
-    prepare_head(head[0], camera, scene.period)
+    memory, centre = np.zeros(1, _MEMORY), np.nanmean(scene.targets, axis=0)
+    commands = memory[0]["commands"]
+    set_limits(commands, camera, scene.period)
+    start_at(commands, scene.targets[0])
+    prepare_simulated(memory[0]["head"], commands, camera.latency / scene.period, lag / scene.period)
     memory["home"], memory["missed"], memory["centre"] = scene.targets[0], math.inf, centre
     memory["model"], memory["random"] = np.eye(2, 3), random_state(0)
     memory["scale"] = _PAPERS_RADIUS / max(np.nanmax(np.abs(scene.targets - centre)), camera.view[0] / 2)
 
     def path(part: Scene, settings: dict[str, float]) -> np.ndarray:
         values, out = np.array([*settings.values()], float), np.empty_like(part.targets)
-        _run(peer.law, values, head.copy(), memory.copy(), part.times, part.targets, camera.latency, out)
+        _run(peer.law, values, memory.copy(), part.times / part.period, part.targets, out)
         return out
 
     def cost(settings: dict[str, float]) -> float:
@@ -105,66 +116,51 @@ def _best_of(
     )
 
 
-@kernel
+@kernel(allocates=False)
 def _run(
     law: int,
     settings: np.ndarray,
-    heads: np.ndarray,
     memories: np.ndarray,
-    times: np.ndarray,
+    frames: np.ndarray,
     targets: np.ndarray,
-    latency: float,
     path: np.ndarray,
 ) -> None:
-    head, memory = heads[0], memories[0]
-    period, last_seen = head["period"], 0.0
-    place_head(head, 0.0, targets[0, 0], targets[0, 1])
-    for frame in range(len(times)):
-        time, target = times[frame], (targets[frame, 0], targets[frame, 1])
-        locate(head, time, math.nan, math.nan)
-        path[frame, 0], path[frame, 1] = head["position"][0], head["position"][1]
-        seen = in_view(head, target[0] - path[frame, 0], target[1] - path[frame, 1])
-        memory["gap"], delay = (time - last_seen) / period, latency / period
-        origin = position_at(head, 0, time + latency), position_at(head, 1, time + latency)
+    memory, last_seen = memories[0], 0.0
+    commands, head, wanted = memory["commands"], memory["head"], memory["wanted"]
+    for frame in range(len(frames)):
+        time = frames[frame]
+        follow_commands(head, commands, time)
+        for axis in range(2):
+            path[frame, axis] = head["position"][axis]
+            memory["origin"][axis] = commanded(commands, commands["issued"], time, axis)
+        seen = in_view(commands, targets[frame, 0] - path[frame, 0], targets[frame, 1] - path[frame, 1])
+        memory["gap"] = time - last_seen
         if law == _PAPER:
-            x, y = _paper_move(head, memory, int(settings[0]), delay, seen, target, origin)
+            wanted[0], wanted[1] = _paper_move(
+                memory, int(settings[0]), seen, targets[frame, 0], targets[frame, 1]
+            )
         else:
-            x = _move(law, settings, head, memory, 0, delay, seen, target[0], origin[0])
-            y = _move(law, settings, head, memory, 1, delay, seen, target[1], origin[1])
-        issue(head, time + latency, origin, (x / period, y / period))
+            for axis in range(2):
+                wanted[axis] = _move(law, settings, memory, axis, seen, targets[frame, axis])
+        issue(commands, time, wanted, memory["drift"])
         memory["missed"], last_seen = (0.0, time) if seen else (memory["missed"] + 1.0, last_seen)
 
 
 @routine
-def _move(
-    law: int,
-    settings: np.ndarray,
-    head: np.void,
-    memory: np.void,
-    axis: int,
-    delay: float,
-    seen: bool,
-    target: float,
-    origin: float,
-) -> float:
+def _move(law: int, settings: np.ndarray, memory: np.void, axis: int, seen: bool, target: float) -> float:
     """The PID's or the Kalman lead's next move along one axis."""
-    own, missed, gap, coast, give_up = (
-        memory["axes"][axis],
-        memory["missed"],
-        memory["gap"],
-        settings[-2],
-        settings[-1],
-    )
+    own, head, origin = memory["axes"][axis], memory["head"], memory["origin"][axis]
+    missed, gap, coast, give_up = memory["missed"], memory["gap"], settings[-2], settings[-1]
     if not seen and missed >= give_up:
         return memory["home"][axis] - origin
     if law == _PID:
         if seen:
-            limit = head["speed"][axis] * head["period"]
+            limit = memory["commands"]["speed"][axis]
             _pid(own, settings, target - head["position"][axis], gap, missed > coast + 2, limit)
         return own[0] if seen or missed < coast else 0.0
     if seen:
         _kalman(own, settings[0], target, gap, missed == math.inf)
-    return own[0] + own[1] * (delay + 1.0 + (0.0 if seen else min(gap, coast))) - origin
+    return own[0] + own[1] * (head["delay"] + head["lag"] + 1.0 + (0.0 if seen else min(gap, coast))) - origin
 
 
 @inlined
@@ -198,26 +194,19 @@ def _kalman(memory: np.ndarray, agility: float, position: float, gap: float, fir
 
 
 @inlined
-def _paper_move(
-    head: np.void,
-    memory: np.void,
-    lookahead: int,
-    delay: float,
-    seen: bool,
-    target: paper.Point,
-    origin: paper.Point,
-) -> paper.Point:
+def _paper_move(memory: np.void, lookahead: int, seen: bool, x: float, y: float) -> paper.Point:
     """The paper's next move, worked out in a frame of reference at the paper's own scale."""
     centre, scale, model, last = memory["centre"], memory["scale"], memory["model"], memory["last"]
-    tuning, period = paper.Tuning(*_BEFORE_SEARCH_STEP, scale * head["view"][0] / 3.0, False), head["period"]
+    commands, head, origin = memory["commands"], memory["head"], memory["origin"]
+    tuning = paper.Tuning(*_BEFORE_SEARCH_STEP, scale * commands["view"][0] / 3.0, False)
     camera = (origin[0] - centre[0]) * scale, (origin[1] - centre[1]) * scale
-    limit = head["speed"][0] * period * scale, head["speed"][1] * period * scale
+    limit = commands["speed"][0] * scale, commands["speed"][1] * scale
     if seen:
-        point = (target[0] - centre[0]) * scale, (target[1] - centre[1]) * scale
+        point = (x - centre[0]) * scale, (y - centre[1]) * scale
         if memory["missed"] == 0.0:
             paper.learn(model, (last[0], last[1]), point, tuning)
         last[0], last[1] = point
-        for _ in range(round(delay) if lookahead else 0):
+        for _ in range(round(head["delay"] + head["lag"]) if lookahead else 0):
             point = paper.predict(model, point)
         goal = paper.follow(model, point, camera, limit, lookahead, tuning, memory["plan"])
     else:

@@ -17,6 +17,8 @@ import numpy as np
 
 from dynamatch.jit import inlined, routine
 
+LOOKAHEAD = 32  # Frames, by default. On recordings, choosing it as the loop runs does no better.
+ITERATIONS = 24  # Enough to converge.
 KNOTS = 12
 EDGE_COST = 4.0
 _EVEN_KNOTS = 6
@@ -64,7 +66,7 @@ class Limits(NamedTuple):
 
 
 @routine
-def lay_knots(plan: np.void, horizon: int) -> None:
+def lay_knots(plan: np.void, horizon: float) -> None:
     """Set the knots' times, which end at `horizon` frames."""
     times, knot = plan["times"], 0
     growth = max((horizon / _EVEN_KNOTS) ** (1.0 / (KNOTS - _EVEN_KNOTS)), 1.4)

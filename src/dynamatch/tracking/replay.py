@@ -7,7 +7,6 @@ import numpy as np
 
 from dynamatch.errors import InputError
 from dynamatch.tracking.camera import LARGEST, Camera
-from dynamatch.tracking.loop import CAMERA, COLUMNS, DELAY, TARGET, TIME
 from dynamatch.tracking.tracker import Tracker
 
 _LONGEST_PAUSE = 1000  # Frames that stand in for one hole in a recording.
@@ -54,17 +53,13 @@ def stage(times: np.ndarray, positions: np.ndarray) -> Scene:
     return Scene(np.interp(np.arange(len(targets)), rows, times), targets, period)
 
 
-def replay(scene: Scene, tracker: Tracker) -> np.ndarray:
-    """The (n, 2) path of a camera that starts on the target and obeys a new `tracker`."""
-    frames = np.full((len(scene.times), COLUMNS), np.nan)
-    frames[:, TIME], frames[:, DELAY], frames[:, TARGET:CAMERA] = (
-        scene.times,
-        tracker.camera.latency,
-        scene.targets,
-    )
-    frames[0, CAMERA:] = np.clip(scene.targets[0], *np.transpose(tracker.camera.travel or (-np.inf, np.inf)))
-    tracker.simulate(frames)
-    return frames[:, CAMERA:].copy()
+def replay(scene: Scene, tracker: Tracker, latency: float | None = None, lag: float = 0.0) -> np.ndarray:
+    """The (n, 2) path of a camera that starts on the target and obeys a new `tracker`.
+
+    By default the head has just the latency that the tracker was told, and reports its position. Given a
+    `latency` of its own and a `lag`, in seconds, it reports nothing, and the tracker has to learn both.
+    """
+    return tracker._simulate(scene.times, scene.targets, latency, lag)
 
 
 def errors(scene: Scene, camera: Camera, path: np.ndarray) -> np.ndarray:

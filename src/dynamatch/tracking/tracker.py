@@ -1,6 +1,7 @@
 """`dm.Tracker`: the checks and the bookkeeping around the compiled loop."""
 
 import math
+from dataclasses import asdict
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,39 +11,51 @@ from numpy.typing import ArrayLike
 from dynamatch.errors import InputError, finite_number, positive_number, whole_number
 from dynamatch.jit import specialised
 from dynamatch.randomness import random_state
-from dynamatch.tracking.attention import STATES, prepare_attention
-from dynamatch.tracking.camera import LARGEST, Camera, point
-from dynamatch.tracking.forecasting.forecaster import prepare_forecaster
-from dynamatch.tracking.forecasting.leads import choose_leads
-from dynamatch.tracking.head import prepare_head
-from dynamatch.tracking.loop import COLUMNS, LOOP, run_frames
-from dynamatch.tracking.pacing import LOOKAHEADS, Pacer
+from dynamatch.storage import Saved, Storable
+from dynamatch.tracking import saving
+from dynamatch.tracking.camera import LARGEST, Camera, per_axis, point
+from dynamatch.tracking.head.model import learned_head
+from dynamatch.tracking.head.simulated import SIMULATED, capture, prepare_simulated
+from dynamatch.tracking.loop import Loop
+from dynamatch.tracking.planner import LOOKAHEAD
+from dynamatch.tracking.search.states import STATES, WHEN_LOST
+from dynamatch.tracking.state import Settings, forget_target, new_state, place, set_camera
 
-MAX_DELAY = 500  # Frames of latency.
+MAX_DELAY = 500  # Frames of latency, and between an encoder's reading and a frame.
 MAX_LOOKAHEAD = 500
 
 _UNKNOWN = (math.nan, math.nan)
 _SAME_FRAME = 1e-6  # Of a period.
-_CHUNK = 20_000  # Frames per call of compiled code, during which Ctrl-C has to wait.
 
 
 class Command(NamedTuple):
     """What the head should do for one period, from the moment that the command starts to act."""
 
-    position: np.ndarray  # (2,) where it should be at the end of that period
-    velocity: np.ndarray  # (2,) per second, on the way there
-    state: str  # "following", "coasting", "searching" or "home"
+    position: np.ndarray  # (2,) where it should be at the end of that period, or of a blocking move
+    velocity: np.ndarray  # (2,) per second, on the way there; zero for a blocking head
+    state: str  # "following", "coasting", "searching", "holding" or "home"
+    move: np.ndarray | None = None  # (2,) a relative move for a blocking head, if there is one to send
 
 
-class Tracker:
-    """Keeps a target in a camera's view by forecasting its path and planning within the camera's limits.
+class Head(NamedTuple):
+    """What a tracker has learned of its own head."""
+
+    latency: float  # Seconds from a frame's capture until its command starts to act.
+    lag: float  # The time constant with which the head then follows, in seconds.
+    gain: float  # The offset that a unit of commanded motion takes away.
+
+
+class Tracker(Storable):
+    """Keeps a target in a camera's view. It learns how its head obeys, forecasts the target, and plans.
 
     Args:
         camera: The view and limits.
         period: The usual time between frames, in seconds.
-        seed: For the search pattern and the Matcher.
-        lookahead: Frames to plan over. By default a Matcher chooses as it runs. 0 is plain servoing.
-        budget: Seconds that `step` may take. The Matcher then trades look-ahead against planning effort.
+        seed: For the search pattern.
+        lost: What to do once the target has been gone for `patience`: "hold", "home" or "search".
+        patience: Seconds. Until then it coasts, and waits for a hidden target or chases one that left.
+        lookahead: Frames to plan over. 0 is plain servoing.
+        budget: Seconds that `step` may take. A Matcher then finds how much planning fits.
         dead_band: An offset, one number or a pair, within which an axis at rest stays at rest.
     """
 
@@ -52,37 +65,74 @@ class Tracker:
         period: float,
         seed: int | None = None,
         *,
+        lost: str = "hold",
+        patience: float | None = None,
         lookahead: int | None = None,
         budget: float | None = None,
         dead_band: ArrayLike = 0.0,
     ) -> None:
-        if not isinstance(camera, Camera):
-            raise InputError(f"camera must be a dm.Camera, got {camera!r}")
-        self.camera = camera
-        self.period = finite_number("period", positive_number("period", period), 1 / LARGEST, LARGEST)
+        self._camera = _checked(camera)
+        self._period = finite_number("period", positive_number("period", period), 1 / LARGEST, LARGEST)
         self._check_delay("latency", camera.latency)
-        if lookahead is not None:
-            lookahead = whole_number("lookahead", lookahead, 0, MAX_LOOKAHEAD)
-        self._timed = budget is not None
-        self._loops = np.zeros(1, LOOP)
-        loop = self._loops[0]
-        prepare_head(loop["head"], camera, self.period)
-        prepare_attention(loop["attention"], camera, self.period, random_state(seed))
-        loop["dead_bands"]["width"], loop["dead_bands"]["holding"] = _dead_band(dead_band, camera), True
-        stopping = np.divide(camera.speed, camera.acceleration or math.inf) / self.period
-        loop["braking"] = np.minimum(np.ceil(1.5 * stopping), 100_000)
-        leads = choose_leads(camera.latency / self.period, lookahead or LOOKAHEADS[-1])
-        self._ring = prepare_forecaster(loop["forecaster"], leads)
-        self._pacer = Pacer(loop, lookahead, positive_number("budget", budget) if self._timed else None, seed)
-        self._frame = np.zeros((1, COLUMNS))
-        self._run_frames = specialised(run_frames, self._loops, self._ring, self._frame, False)
-        self._time = -math.inf
+        if not isinstance(lost, str) or lost not in WHEN_LOST:
+            raise InputError(f'lost must be "hold", "home" or "search", got {lost!r}')
+        self._settings = settings = Settings(
+            lost=lost,
+            patience=None if patience is None else finite_number("patience", patience, least=0.0),
+            lookahead=None if lookahead is None else whole_number("lookahead", lookahead, 0, MAX_LOOKAHEAD),
+            budget=None if budget is None else positive_number("budget", budget),
+            dead_band=_dead_band(dead_band, camera),
+        )
+        self._whole, self._ring = new_state(camera, self._period, settings, random_state(seed))
+        self._state = self._whole[0]
+        self._run = Loop(self._whole, self._ring).run
+        self._pacer = None
+        if settings.budget is not None:
+            from dynamatch.tracking.pacing import Pacer  # Only a budget needs the Matcher compiled.
+
+            self._pacer = Pacer(self._state["steering"], settings.lookahead, settings.budget, seed)
+        # The times of the first frame since a reset, of the latest frame and of the latest encoder reading.
+        self._epoch: float | None = None
+        self._time: float | None = None
+        self._read_at: float | None = None
         self._latest: Any = None
 
     @property
+    def camera(self) -> Camera:
+        """The view and limits. A new one takes effect at the next step, if it is the same kind of head."""
+        return self._camera
+
+    @camera.setter
+    def camera(self, camera: Camera) -> None:
+        for name in ("latency", "moves", "wrap"):
+            if getattr(_checked(camera), name) != getattr(self._camera, name):
+                raise InputError(
+                    f"a tracker's camera cannot change its {name}, which is {getattr(self._camera, name)!r}; "
+                    "keep it, as with dataclasses.replace(tracker.camera, speed=...), or make a new Tracker"
+                )
+        _dead_band(self._settings.dead_band, camera)
+        self._camera = camera
+        set_camera(self._state, camera, self._period, self._settings)
+
+    @property
+    def period(self) -> float:
+        """The usual time between frames, in seconds."""
+        return self._period
+
+    @property
+    def head(self) -> Head:
+        """What it has learned of its own head."""
+        delay, lag, gain = learned_head(self._state["model"])
+        if self._camera.moves == "blocking":
+            delay = float(self._state["blocking"]["latency"])
+        return Head(delay * self._period, lag * self._period, gain)
+
+    @property
     def lookahead(self) -> int:
-        """The look-ahead that has done best so far, in frames."""
-        return self._pacer.lookahead
+        """The frames that it plans over. Under a budget, the most that have been found to fit."""
+        if self._pacer:
+            return self._pacer.lookahead
+        return LOOKAHEAD if self._settings.lookahead is None else self._settings.lookahead
 
     def step(
         self,
@@ -90,6 +140,8 @@ class Tracker:
         offset: ArrayLike | None,
         position: ArrayLike | None = None,
         *,
+        position_time: float | None = None,
+        view: ArrayLike | None = None,
         now: float | None = None,
     ) -> Command:
         """Take in one frame and return its command. A call that raises changes nothing.
@@ -97,57 +149,140 @@ class Tracker:
         Args:
             time: When the frame was captured, in seconds. A repeated time gets the same command again.
             offset: The target relative to the centre of the view, or None if it was not seen.
-            position: The camera's position at `time`, or None to assume that commands were obeyed.
-            now: When this command starts to act, in place of `time + camera.latency`.
+            position: The head's position by its encoders, or None.
+            position_time: When `position` was measured, if that was not at `time`.
+            view: The view's width and height from this frame on, if the camera zooms.
+            now: When this command is thought to start acting, in place of `time + camera.latency`.
         """
-        began = perf_counter()
+        began, period = perf_counter(), self._period
         if not (isinstance(time, float) and -LARGEST < time < LARGEST):
             time = finite_number("time", time, -LARGEST, LARGEST)
-        if time < self._time:
+        elapsed = math.inf if self._epoch is None or self._time is None else time - self._time
+        if elapsed < 0.0:
             raise InputError(
                 f"time ran backwards, from {self._time!r} to {time!r}. Use a clock that never does, such as "
-                "time.monotonic(), or make a new Tracker for a new recording"
+                "time.monotonic(), or call reset() before a new recording"
             )
-        offset_x, offset_y = _UNKNOWN if offset is None else point("offset", offset)
-        camera_x, camera_y = _UNKNOWN if position is None else point("position", position)
-        delay = (
-            self.camera.latency
-            if now is None
-            else self._check_delay("now - time", finite_number("now", now) - time)
-        )
-        if time - self._time > _SAME_FRAME * self.period:
-            self._time = time
-            self._frame[0] = time, delay, offset_x, offset_y, camera_x, camera_y
-            self._latest = self._run_frames(self._loops, self._ring, self._frame, False)
-            self._pacer.count(1)
-        x, y, velocity_x, velocity_y, state = self._latest
-        command = Command(np.array((x, y)), np.array((velocity_x, velocity_y)), STATES[state])
-        if self._timed:
-            self._pacer.ticks.append(perf_counter() - began)
+        seen = _UNKNOWN if offset is None else point("offset", offset)
+        reading = _UNKNOWN if position is None else point("position", position)
+        read_at = time if position_time is None else self._check_reading(position_time, time)
+        sent = time
+        if now is not None:
+            sent += self._check_delay("now - time", finite_number("now", now) - time) - self._camera.latency
+        if view is not None:
+            self._state["commands"]["view"] = per_axis("view", view)
+        fresh = elapsed > _SAME_FRAME * period
+        if fresh:
+            epoch = self._begin(time, reading) if self._epoch is None else self._epoch
+            self._time, self._read_at = time, read_at
+            self._latest = self._run(
+                (time - epoch) / period, (sent - epoch) / period, *seen, (read_at - epoch) / period, *reading
+            )
+        command = self._command(fresh)
+        if self._pacer:
+            self._pacer.count(perf_counter() - began)
         return command
 
-    def simulate(self, frames: np.ndarray) -> None:
-        """Run a table of frames under a simulated camera, as `run_frames` describes. For `replay`."""
-        frames = np.require(frames, np.float64, ["C", "W"]).reshape(
-            -1, COLUMNS
-        )  # The kernel checks no types.
-        done = 0
-        while done < len(frames):
-            chunk = frames[done : done + int(min(self._pacer.frames_left, _CHUNK))]
-            self._run_frames(self._loops, self._ring, chunk, True)
-            self._pacer.count(len(chunk))
-            done += len(chunk)
+    def reset(self) -> None:
+        """Forget the target and the clock, and keep what has been learned of the head.
+
+        Without encoders, the head is taken to be where it was last sent. If the clock starts again, it is
+        taken to be back at its start.
+        """
+        forget_target(self._whole, self._camera, self._period, self._settings)
+        self._ring[:] = 0
+        self._epoch = None
+
+    def snapshot(self) -> Saved:
+        """All that is needed to carry on exactly. Under a budget, the planner's times are measured afresh."""
+        clock = {"epoch": self._epoch, "time": self._time, "position_time": self._read_at}
+        fields = {
+            "camera": asdict(self._camera),
+            "period": self._period,
+            "settings": self._settings._asdict(),
+        }
+        return Saved(
+            "Tracker", fields | clock | {"command": self._latest}, saving.arrays(self._state, self._ring)
+        )
+
+    @classmethod
+    def restore(cls, saved: Saved) -> "Tracker":
+        """The tracker that `dm.load` has read."""
+        fields = saved.fields
+        tracker = cls(Camera(**fields["camera"]), fields["period"], 0, **fields["settings"])
+        saving.restore(saved, tracker._whole, tracker._ring)
+        tracker._epoch, tracker._time, tracker._read_at, tracker._latest = saving.clock(fields)
+        return tracker
 
     def __repr__(self) -> str:
-        return f"Tracker({self.camera}, period={self.period:g}, lookahead={self.lookahead})"
+        learned = "latency {:.3g} s, lag {:.3g} s, gain {:.3g}".format(*self.head)
+        return f"Tracker({self._camera}, period={self._period:g}), whose head has {learned}"
+
+    def _begin(self, time: float, reading: tuple[float, float]) -> float:
+        carrying_on = self._time is not None and time > self._time
+        start = self._latest[:2] if carrying_on else self._camera.home or (0.0, 0.0)
+        place(self._state, np.array(start if math.isnan(reading[0]) else reading))
+        if not carrying_on or self._settings.lost != "home":
+            self._state["loss"]["home"] = self._camera.home or self._state["goal"]
+        self._epoch = time
+        return time
+
+    def _command(self, fresh: bool) -> Command:
+        x, y, move_x, move_y, state = self._latest
+        camera = self._camera
+        if camera.wrap:
+            low = (
+                camera.travel[0][0] if camera.travel and camera.travel[0][0] > -math.inf else -camera.wrap / 2
+            )
+            x = (x - low) % camera.wrap + low
+        if camera.moves == "blocking":  # A repeated frame must not send its move twice.
+            move = np.array((move_x, move_y)) if fresh and (move_x or move_y) else None
+            return Command(np.array((x, y)), np.zeros(2), STATES[state], move)
+        most_x, most_y = camera.speed  # Dividing by the period may round past them.
+        velocity = (
+            max(-most_x, min(move_x / self._period, most_x)),
+            max(-most_y, min(move_y / self._period, most_y)),
+        )
+        return Command(np.array((x, y)), np.array(velocity), STATES[state])
+
+    def _simulate(
+        self, times: np.ndarray, targets: np.ndarray, latency: float | None, lag: float
+    ) -> np.ndarray:
+        """The path of a simulated head that obeys this new tracker, as `replay` describes."""
+        delay = self._camera.latency if latency is None else self._check_delay("latency", latency)
+        head, commands, period = np.zeros(1, SIMULATED), self._whole["commands"], self._period
+        targets, path = np.require(targets, float, "CW"), np.empty((len(times), 2))  # Kernels check no types.
+        self._begin(0.0, tuple(targets[0]))
+        prepare_simulated(head[0], commands[0], delay / period, self._check_delay("lag", lag) / period)
+        take_frame, run = (
+            specialised(capture, head, commands, 0.0, targets, path, 0, short_loops=True),
+            self._run,
+        )
+        for frame, time in enumerate(map(float, times / period)):
+            offset_x, offset_y, x, y = take_frame(head, commands, time, targets, path, frame)
+            self._latest = run(time, time, offset_x, offset_y, time, x if latency is None else math.nan, y)
+        self._time = float(times[-1])
+        return path
 
     def _check_delay(self, name: str, delay: float) -> float:
-        if not 0.0 <= delay <= MAX_DELAY * self.period:
+        if not 0.0 <= delay <= MAX_DELAY * self._period:
             raise InputError(
-                f"{name} must be from 0 to {MAX_DELAY} periods ({MAX_DELAY * self.period:g} s), "
+                f"{name} must be from 0 to {MAX_DELAY} periods ({MAX_DELAY * self._period:g} s), "
                 f"got {delay:g}. Give all times in seconds, on one clock"
             )
         return delay
+
+    def _check_reading(self, position_time: float, time: float) -> float:
+        read_at = finite_number("position_time", position_time)
+        if read_at != self._read_at:  # The last reading may grow as old as it likes.
+            self._check_delay("the gap between position_time and time", abs(read_at - time))
+        return read_at
+
+
+def _checked(camera: Any) -> Camera:
+    if not isinstance(camera, Camera):
+        raise InputError(f"camera must be a dm.Camera, got {camera!r}")
+    return camera
 
 
 def _dead_band(value: Any, camera: Camera) -> list[float]:

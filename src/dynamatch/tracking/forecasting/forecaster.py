@@ -4,72 +4,54 @@ import math
 
 import numpy as np
 
-from dynamatch.jit import inlined, routine
-from dynamatch.tracking.forecasting.blending import (
-    BLEND,
-    PREDICTORS,
-    RECALLED,
-    RHYTHMIC,
-    TINY,
-    mix,
-    score,
-)
-from dynamatch.tracking.forecasting.filters import (
-    BANK,
-    FILTERS,
-    advance_bank,
-    correct_bank,
-    forecast_bank,
-    prepare_bank,
-    restart_bank,
-)
-from dynamatch.tracking.forecasting.history import HISTORY, append, begin_history, position_ago
+from dynamatch.jit import inlined, kernel, routine
+from dynamatch.tracking.arithmetic import TINY, clamp, constants
+from dynamatch.tracking.forecasting import blending, cycle, filters, sinusoid
+from dynamatch.tracking.forecasting.blending import PREDICTORS, REGRESSED, REPEATED, SINUSOIDAL, mix, score
+from dynamatch.tracking.forecasting.cycle import compare_with_past, repeated_move
+from dynamatch.tracking.forecasting.filters import FILTERS, advance_bank, correct_bank, restart_bank
+from dynamatch.tracking.forecasting.history import HISTORY, append, position_ago
 from dynamatch.tracking.forecasting.leads import LEADS
-from dynamatch.tracking.forecasting.recall import RECALL, compare_with_past, recalled_move
 from dynamatch.tracking.forecasting.regression import (
+    FEATURES,
     REGRESSION,
-    REGRESSIONS,
-    SAMPLE,
-    displacement,
-    prepare_regression,
-    take_features,
-    take_gains,
+    dot,
+    prepare_regressions,
+    take_sample,
     train,
 )
-from dynamatch.tracking.forecasting.rhythm import (
-    PERIODOGRAM,
-    RHYTHM,
-    clarity,
-    follow_rhythm,
-    rhythm_at,
-    seek_rhythm,
-)
+from dynamatch.tracking.forecasting.sinusoid import clarity, sinusoid_at, update_sinusoid
 
+TUNING = constants(
+    scored_gap=12.5,  # Frames. A forecast that falls due inside a longer gap is not scored.
+    bound=3.0,  # No forecast outruns the present speed by more than so many RMS moves at its lead.
+    youth=0.3,  # A forecast reaches no further ahead than so many frames for each that the track has had.
+    gap_rate=0.03,  # For the running share of frames with no sighting.
+    clear=20.0,  # A sinusoid with this clarity shapes the path between leads,
+    patchy=0.12,  # and with more than this share of gaps, it is relied on alone.
+)
+_BETWEEN_LEADS, _ALONE = 1, 2
 _LONGEST_BRIDGE = 128  # Entries that fill one gap. After a longer gap the filters start again.
-_SEEK_EVERY = 8  # Sightings between periodograms, which take turns by axis and stride.
-_STRIDES = (1, 4, 1, 16)
 _ON_TIME = 0.02  # Frames by which a sighting may come early and still settle a forecast.
-_JUMP = 100.0  # In RMS errors. A larger miss teaches the regressions no more than this.
-_FEWEST_SCORES = 4  # Until a lead has these, a forecast fades out, the sooner the younger the track.
-_CLEAR = 20.0  # The clarity from which a rhythm is relied on between leads and in gaps.
-_PATCHY = 0.12
 
 FORECASTER = np.dtype(
     [
+        ("tuning", TUNING.dtype),
+        ("leads", np.float64, (LEADS + 1,)),  # With a lead of zero in front, as in `path`.
+        ("reach", np.float64, (LEADS, FILTERS)),
         ("sightings", np.int64),
         ("time", np.float64),  # Of the last sighting.
-        ("patchiness", np.float64),  # The recent share of frames with no sighting.
-        ("leads", np.float64, (LEADS + 1,)),  # With a lead of zero in front, as in the next two.
-        ("path", np.float64, (LEADS + 1, 2)),  # The blend, less the rhythm's part.
-        ("rhythm_shares", np.float64, (LEADS + 1, 2)),
+        ("shift", np.float64, (2,)),  # The sum of the jumps, which the predictors are not shown.
+        ("gaps", np.float64),  # The recent share of frames with no sighting.
+        ("periodic", np.int64, (2,)),  # How far each axis relies on its sinusoid.
+        ("path", np.float64, (LEADS + 1, 2)),
         ("unscored", np.int64, (LEADS,)),  # The number of the oldest forecast that each lead still awaits.
         ("history", HISTORY),
-        ("bank", BANK),
-        ("regression", REGRESSION),
-        ("recall", RECALL),
-        ("rhythms", RHYTHM, (2,)),
-        ("periodogram", PERIODOGRAM),
-        ("blend", BLEND),
+        ("bank", filters.BANK),
+        ("regressions", REGRESSION, (2,)),
+        ("cycle", cycle.CYCLE),
+        ("sinusoids", sinusoid.SINUSOID, (2,)),
+        ("blend", blending.BLEND),
     ]
 )
 # One is made at each sighting, and kept in a ring until its longest lead has been scored.
@@ -77,180 +59,171 @@ FORECAST = np.dtype(
     [
         ("time", np.float64),
         ("origin", np.float64, (2,)),
-        ("sample", SAMPLE),
-        ("blended", np.float64, (LEADS, 2)),
-        ("each", np.float64, (LEADS, 2, PREDICTORS)),
+        ("features", np.float64, (2, FEATURES)),
+        ("gains", np.float64, (2, FEATURES)),
+        ("moves", np.float64, (2, LEADS, PREDICTORS + 1)),  # By each predictor, and then by the blend.
     ]
 )
 
 
 def prepare_forecaster(forecaster: np.void, leads: np.ndarray) -> np.ndarray:
     """Set up a zeroed FORECASTER record, and return the ring of forecasts that goes with it."""
-    forecaster["leads"][1:] = leads
-    prepare_bank(forecaster["bank"], leads)
-    prepare_regression(forecaster["regression"])
-    return np.zeros(1 << math.ceil(math.log2(1.5 * leads[-1])), FORECAST)
+    forecaster["tuning"], forecaster["leads"][1:] = TUNING, leads
+    forecaster["reach"], forecaster["bank"]["tuning"] = filters.acceleration_reach(leads), filters.TUNING
+    forecaster["cycle"]["tuning"], forecaster["blend"]["tuning"] = cycle.TUNING, blending.TUNING
+    forecaster["sinusoids"]["tuning"] = sinusoid.TUNING
+    prepare_regressions(forecaster["regressions"])
+    return np.zeros(1 << math.ceil(math.log2(leads[-1] + 2)), FORECAST)
 
 
-@routine
+@routine(inline=False)
 def predict(forecaster: np.void, time: float, axis: int) -> float:
-    """Where the target will be at `time`. Past the longest lead, only a rhythm keeps it moving."""
-    leads, path, shares = forecaster["leads"], forecaster["path"], forecaster["rhythm_shares"]
-    ahead, below = time - forecaster["time"], 0
-    while below < LEADS - 1 and leads[below + 1] < ahead:
-        below += 1
-    part = min((ahead - leads[below]) / (leads[below + 1] - leads[below]), 1.0)
-    position = path[below, axis] + part * (path[below + 1, axis] - path[below, axis])
-    share = shares[below, axis] + part * (shares[below + 1, axis] - shares[below, axis])
-    return position + share * rhythm_at(forecaster["rhythms"][axis], time) if share else position
+    """Where the target will be at `time`. Past the longest lead, only a sinusoid keeps it moving."""
+    wave, periodic = forecaster["sinusoids"][axis], forecaster["periodic"][axis]
+    if periodic == _ALONE:
+        return forecaster["shift"][axis] + sinusoid_at(wave, time)
+    leads, path, then = forecaster["leads"], forecaster["path"], forecaster["time"]
+    ahead = min(time - then, forecaster["tuning"]["youth"] * forecaster["history"]["entries"], leads[LEADS])
+    lead = _lead(forecaster, ahead)
+    before, after, bend = path[lead, axis], path[lead + 1, axis], 0.0
+    if periodic == _BETWEEN_LEADS:
+        before -= sinusoid_at(wave, then + leads[lead])
+        after -= sinusoid_at(wave, then + leads[lead + 1])
+        bend = sinusoid_at(wave, then + ahead)
+    part = (ahead - leads[lead]) / (leads[lead + 1] - leads[lead])
+    return forecaster["shift"][axis] + before + part * (after - before) + bend
 
 
 @routine
-def expected_error(forecaster: np.void, time: float) -> float:
-    """The recent RMS distance by which forecasts as far ahead as `time` have missed."""
-    blend, ahead, squared = forecaster["blend"], time - forecaster["time"], 0.0
-    for lead in range(LEADS):
-        squared = max(squared, blend["errors"][lead, 0] + blend["errors"][lead, 1])
-        if forecaster["leads"][lead + 1] >= ahead - 0.5:
-            break
-    return math.sqrt(squared)
+def last_sighting(forecaster: np.void, axis: int) -> float:
+    """Where the target was when last admitted."""
+    return forecaster["shift"][axis] + forecaster["path"][0, axis]
 
 
 @routine
-def skill(forecaster: np.void, ahead: float) -> float:
-    """How many times the squared error of staying put has been that of forecasts so far `ahead`."""
-    blend, lead = forecaster["blend"], 0
-    while lead < LEADS - 1 and forecaster["leads"][lead + 1] < ahead - 0.5 and blend["scored"][lead + 1]:
+def expected_error(forecaster: np.void, ahead: float) -> float:
+    """The recent RMS distance by which forecasts up to so many frames `ahead` have missed."""
+    errors, worst = forecaster["blend"]["errors"], 0.0
+    for lead in range(_lead(forecaster, ahead - 0.5) + 1):
+        worst = max(worst, errors[lead, 0] + errors[lead, 1])
+    return math.sqrt(worst)
+
+
+@routine
+def _lead(forecaster: np.void, ahead: float) -> int:
+    """The number of the first lead that reaches so many frames `ahead`, or of the last."""
+    lead = 0
+    while lead < LEADS - 1 and forecaster["leads"][lead + 1] < ahead:
         lead += 1
-    staying = blend["stay"][lead, 0] + blend["stay"][lead, 1]
-    rhythmic = max(clarity(forecaster["rhythms"][0]), clarity(forecaster["rhythms"][1]))
-    scored = (staying + TINY) / (blend["errors"][lead, 0] + blend["errors"][lead, 1] + TINY)
-    return max(scored, rhythmic) if rhythmic > _CLEAR else scored  # After whole cycles, staying looks good.
+    return lead
 
 
-@inlined
-def observe(forecaster: np.void, ring: np.ndarray, time: float, x: float, y: float) -> None:
+@kernel(allocates=False)
+def observe(forecasters: np.ndarray, ring: np.ndarray, time: float, x: float, y: float) -> None:
     """Learn from a sighting, later than the last, and forecast from it."""
-    history, gap = forecaster["history"], time - forecaster["time"]
-    if forecaster["sightings"] == 0:
-        begin_history(history, time, x, y)
-    else:
+    forecaster = forecasters[0]
+    gap = time - forecaster["time"] if forecaster["sightings"] else math.inf
+    if forecaster["sightings"]:
         _bridge(forecaster, time, x, y)
-    if forecaster["sightings"] == 0 or gap > _LONGEST_BRIDGE:
+    x, y = x - forecaster["shift"][0], y - forecaster["shift"][1]
+    if gap > _LONGEST_BRIDGE:
         restart_bank(forecaster["bank"], x, y)
     else:
         correct_bank(forecaster["bank"], x, y)
-    append(history, time, x, y, True)
-    compare_with_past(forecaster["recall"], history)
-    _settle(forecaster, ring, time, gap)
-    _keep_rhythms(forecaster, time, x, y)
+    append(forecaster["history"], time, x, y, 1.0)
+    compare_with_past(forecaster["cycle"], forecaster["history"])
+    _score_due(forecaster, ring, time, gap)
     forecast = ring[forecaster["sightings"] & (len(ring) - 1)]
     forecast["time"] = forecaster["time"] = time
-    forecast["origin"][0], forecast["origin"][1] = x, y
     forecaster["sightings"] += 1
-    _ask_predictors(forecaster, forecast)
-    _blend(forecaster, forecast)
+    for axis in range(2):
+        forecast["origin"][axis] = forecaster["path"][0, axis] = y if axis else x
+        _forecast_axis(forecaster, forecast, axis)
 
 
-@routine
+@inlined
 def _bridge(forecaster: np.void, time: float, x: float, y: float) -> None:
     """Fill the frames since the last sighting with the forecast, bent so that it ends at the new one."""
-    gap = time - forecaster["time"]
-    frames = int(min(max(gap + 0.5, 1.0), _LONGEST_BRIDGE))
+    gap, tuning = time - forecaster["time"], forecaster["tuning"]
+    frames = int(clamp(gap + 0.5, 1.0, float(_LONGEST_BRIDGE)))
+    # Where gaps are the rule, such filling would be most of the path, and forecasts would confirm themselves.
+    bent = forecaster["gaps"] < tuning["patchy"] or forecaster["periodic"][0] + forecaster["periodic"][1] > 0
     for frame in range(frames):
-        forecaster["patchiness"] += 0.03 * ((frame > 0) - forecaster["patchiness"])
+        forecaster["gaps"] += tuning["gap_rate"] * ((frame > 0) - forecaster["gaps"])
         advance_bank(forecaster["bank"], gap / frames)
-    if frames > 1:
-        miss_x, miss_y = x - predict(forecaster, time, 0), y - predict(forecaster, time, 1)
-        for frame in range(1, frames):
+        if frame:
             part = frame / frames
-            then = forecaster["time"] + part * gap
-            then_x, then_y = predict(forecaster, then, 0), predict(forecaster, then, 1)
-            append(forecaster["history"], then, then_x + part * miss_x, then_y + part * miss_y, False)
+            then_x, then_y = (
+                _filling(forecaster, 0, gap, part, x, bent),
+                _filling(forecaster, 1, gap, part, y, bent),
+            )
+            append(forecaster["history"], forecaster["time"] + part * gap, then_x, then_y, 0.0)
 
 
 @routine
-def _settle(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> None:
-    """Score and train on each forecast that has fallen due, unless it did so deep inside a gap."""
-    blend, made = forecaster["blend"], forecaster["sightings"]
+def _filling(forecaster: np.void, axis: int, gap: float, part: float, end: float, bent: bool) -> float:
+    """The estimate for a `part` of the way through a gap: along the forecast if `bent`, or else straight."""
+    middle = last = last_sighting(forecaster, axis)
+    if bent:
+        middle, last = (
+            predict(forecaster, forecaster["time"] + part * gap, axis),
+            predict(forecaster, forecaster["time"] + gap, axis),
+        )
+    return middle + part * (end - last) - forecaster["shift"][axis]
+
+
+@inlined
+def _score_due(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> None:
+    """Score and train on each forecast that has fallen due, unless it did so inside a long gap."""
+    blend, made, unscored = forecaster["blend"], forecaster["sightings"], forecaster["unscored"]
     for lead in range(LEADS):
-        number = max(forecaster["unscored"][lead], made - len(ring))
-        while number < made:
-            forecast = ring[number & (len(ring) - 1)]
-            overdue = time - forecast["time"] - forecaster["leads"][lead + 1]
-            if overdue < -_ON_TIME:
+        while unscored[lead] < made:
+            forecast = ring[unscored[lead] & (len(ring) - 1)]
+            overdue, kept = (
+                time - forecast["time"] - forecaster["leads"][lead + 1],
+                made - unscored[lead] <= len(ring),
+            )
+            if kept and overdue < -_ON_TIME:
                 break
-            number += 1
-            if overdue < 0.5 or gap < 1.75:
-                outcome = position_ago(forecaster["history"], max(overdue, 0.0))
+            unscored[lead] += 1
+            if kept and (overdue < 0.5 or gap < forecaster["tuning"]["scored_gap"]):
                 blend["scored"][lead] += 1
                 for axis in range(2):
-                    usual = math.sqrt(blend["errors"][lead, axis]) if blend["scored"][lead] > 1 else np.inf
-                    each, blended = forecast["each"][lead, axis], forecast["blended"][lead, axis]
-                    score(blend, lead, axis, each, blended, outcome[axis])
-                    moved = outcome[axis] - forecast["origin"][axis]
-                    train(forecaster["regression"], forecast["sample"], lead, axis, moved, _JUMP * usual)
-        forecaster["unscored"][lead] = number
+                    moved = (
+                        position_ago(forecaster["history"], max(overdue, 0.0), axis)
+                        - forecast["origin"][axis]
+                    )
+                    score(blend, lead, axis, forecast["moves"][axis, lead], moved)
+                    weights = forecaster["regressions"][axis]["weights"][lead]
+                    train(weights, forecast["features"][axis], forecast["gains"][axis], moved)
 
 
-@routine
-def _keep_rhythms(forecaster: np.void, time: float, x: float, y: float) -> None:
-    """Follow the rhythms that are locked, and now and then look for a better one."""
-    scattered = forecaster["patchiness"] > 0.4  # Then a rhythm is urgent, and skipping sightings would alias.
-    turn, wait = divmod(forecaster["sightings"], _SEEK_EVERY // 2 if scattered else _SEEK_EVERY)
-    stride = 1 if scattered else _STRIDES[turn // 2 % 4]
-    for axis in range(2):
-        rhythm = forecaster["rhythms"][axis]
-        if rhythm["locked"]:
-            follow_rhythm(rhythm, time, y if axis else x)
-        if wait == 0 and turn % 2 == axis:
-            seek_rhythm(rhythm, forecaster["periodogram"], forecaster["history"], axis, stride)
-
-
-@routine
-def _ask_predictors(forecaster: np.void, forecast: np.void) -> None:
-    regression, sample, each = forecaster["regression"], forecast["sample"], forecast["each"]
-    errors, origin = forecaster["blend"]["errors"], forecast["origin"]
-    forecast_bank(forecaster["bank"], each)
-    take_features(sample, forecaster["history"])
+@inlined
+def _forecast_axis(forecaster: np.void, forecast: np.void, axis: int) -> None:
+    tuning, history, blend = forecaster["tuning"], forecaster["history"], forecaster["blend"]
+    regression, wave, states = (
+        forecaster["regressions"][axis],
+        forecaster["sinusoids"][axis],
+        forecaster["bank"]["states"],
+    )
+    origin, features, speed = forecast["origin"][axis], forecast["features"][axis], math.inf
+    noise = blend["errors"][0, 0] + blend["errors"][0, 1] + TINY
+    take_sample(regression, history, axis, noise, features, forecast["gains"][axis])
+    update_sinusoid(wave, history, axis, forecaster["sightings"])
+    # Scores say nothing of the phases that are never seen, and only the sinusoid spans those.
+    reliance = _ALONE if forecaster["gaps"] > tuning["patchy"] else _BETWEEN_LEADS
+    forecaster["periodic"][axis] = reliance if clarity(wave) > tuning["clear"] else 0
     for lead in range(LEADS):
-        recalled = recalled_move(forecaster["recall"], forecaster["history"], forecaster["leads"][lead + 1])
-        for axis in range(2):
-            each[lead, axis, RECALLED] = origin[axis] + recalled[axis]
-            for model in range(REGRESSIONS):
-                moved = displacement(regression, sample, model, lead, axis)
-                each[lead, axis, FILTERS + model] = origin[axis] + moved
-    for axis in range(2):
-        take_gains(regression, sample, axis, 1.8 * errors[0, axis] + 0.25 * errors[0, 1 - axis] + TINY)
-        rhythm = forecaster["rhythms"][axis]
-        for lead in range(LEADS):
-            time = forecast["time"] + forecaster["leads"][lead + 1]
-            each[lead, axis, RHYTHMIC] = rhythm_at(rhythm, time) if rhythm["locked"] else origin[axis]
-
-
-@routine
-def _blend(forecaster: np.void, forecast: np.void) -> None:
-    """Store the blend as a share of the rhythm, which is exact between leads, plus a path for the rest."""
-    blend, each, blended = forecaster["blend"], forecast["each"], forecast["blended"]
-    path, shares = forecaster["path"], forecaster["rhythm_shares"]
-    for axis in range(2):
-        origin, rhythm = forecast["origin"][axis], forecaster["rhythms"][axis]
-        shares[0, axis], path[0, axis], clear = 0.0, origin, clarity(rhythm) > _CLEAR
-        for lead in range(LEADS):
-            moved, share = mix(blend, lead, axis, each[lead, axis], origin)
-            # No forecast may go much further than the present speed or past moves would take it.
-            speed = abs(blended[0, axis] - origin) if lead else np.inf
-            most = speed * forecaster["leads"][lead + 1] + 3.0 * math.sqrt(blend["stay"][lead, axis])
-            most = max(most, abs(each[lead, axis, RECALLED] - origin))
-            position = origin + min(max(moved, -most), most)
-            share = 1.0 if clear else share
-            share = share if rhythm["locked"] and share > 1e-3 else 0.0
-            unproven = lead > 0 and blend["scored"][lead] < _FEWEST_SCORES
-            if clear and (unproven or forecaster["patchiness"] > _PATCHY):
-                # Scores say nothing of the phases that are never seen, and only the rhythm spans those.
-                position = each[lead, axis, RHYTHMIC]
-            elif unproven:
-                carried = 1.0 / (1.0 + 0.45 * forecaster["leads"][lead + 1] / forecaster["sightings"])
-                position, share = carried * position + (1.0 - carried) * blended[lead - 1, axis], 0.0
-            blended[lead, axis], shares[lead + 1, axis] = position, share
-            path[lead + 1, axis] = position - share * each[lead, axis, RHYTHMIC]
+        ahead, moves = forecaster["leads"][lead + 1], forecast["moves"][axis, lead]
+        for each in range(FILTERS):
+            carried = ahead * states[each, axis, 1] + forecaster["reach"][lead, each] * states[each, axis, 2]
+            moves[each] = states[each, axis, 0] - origin + carried
+        moves[REGRESSED] = dot(regression["weights"][lead], features)
+        moves[REPEATED] = repeated_move(forecaster["cycle"], history, ahead, axis)
+        moves[SINUSOIDAL] = sinusoid_at(wave, forecast["time"] + ahead) - origin if wave["locked"] else 0.0
+        most = max(
+            speed * ahead + tuning["bound"] * math.sqrt(blend["moves"][lead, axis]), abs(moves[REPEATED])
+        )
+        moves[PREDICTORS] = clamp(mix(blend, lead, axis, moves), -most, most)
+        forecaster["path"][lead + 1, axis] = origin + moves[PREDICTORS]
+        speed = speed if lead else abs(moves[PREDICTORS])

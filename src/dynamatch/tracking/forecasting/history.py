@@ -6,50 +6,37 @@ from dynamatch.jit import routine
 
 DEPTH = 1024
 
-# Each entry is stored twice, DEPTH apart, so that `newest + age` never has to wrap round.
 HISTORY = np.dtype(
     [
-        ("newest", np.int64),
-        ("length", np.int64),
-        ("times", np.float64, (2 * DEPTH,)),
-        ("positions", np.float64, (2, 2 * DEPTH)),
-        ("seen", np.int64, (2 * DEPTH,)),
+        ("entries", np.int64),  # Entry number n is in slot n % DEPTH, and the first is number 1.
+        ("times", np.float64, (DEPTH,)),
+        ("positions", np.float64, (DEPTH, 2)),
+        ("seen", np.float64, (DEPTH,)),  # 1 for a sighting, and 0 for an estimate.
     ]
 )
 
 
 @routine
-def begin_history(history: np.void, time: float, x: float, y: float) -> None:
-    """Take the target to have rested at (x, y) before `time`."""
-    for age in range(DEPTH, 0, -1):
-        append(history, time - age, x, y, False)
-    history["length"] = 0
+def append(history: np.void, time: float, x: float, y: float, seen: float) -> None:
+    """Add the newest entry. Before the first, the target is taken to have rested there."""
+    history["entries"] += 1
+    for age in range(DEPTH if history["entries"] == 1 else 1):
+        slot = (history["entries"] - age) % DEPTH
+        history["times"][slot], history["seen"][slot] = time - age, 0.0 if age else seen
+        history["positions"][slot, 0], history["positions"][slot, 1] = x, y
 
 
 @routine
-def append(history: np.void, time: float, x: float, y: float, seen: bool) -> None:
-    """Add the newest entry, which is either a sighting or an estimate."""
-    history["newest"] = (history["newest"] + DEPTH - 1) % DEPTH
-    history["length"] = min(history["length"] + 1, DEPTH)
-    for place in (history["newest"], history["newest"] + DEPTH):
-        history["times"][place] = time
-        history["positions"][0, place] = x
-        history["positions"][1, place] = y
-        history["seen"][place] = seen
-
-
-@routine
-def position_ago(history: np.void, frames: float) -> tuple[float, float]:
+def position_ago(history: np.void, frames: float, axis: int) -> float:
     """Where the target was `frames` before the newest entry, by linear interpolation."""
-    times, positions, newest = history["times"], history["positions"], history["newest"]
-    time = times[newest] - frames
-    later = newest + min(int(frames), DEPTH - 2)
-    while later > newest and times[later] < time:
-        later -= 1
-    while later < newest + DEPTH - 2 and times[later + 1] > time:
+    times, newest = history["times"], history["entries"]
+    time = times[newest % DEPTH] - frames
+    later = newest - (int(frames) if frames < DEPTH - 2 else DEPTH - 2)
+    while later < newest and times[later % DEPTH] < time:
         later += 1
-    share = min((times[later] - time) / (times[later] - times[later + 1]), 1.0)
-    return (
-        positions[0, later] + share * (positions[0, later + 1] - positions[0, later]),
-        positions[1, later] + share * (positions[1, later + 1] - positions[1, later]),
-    )
+    while later > newest - DEPTH + 2 and times[(later - 1) % DEPTH] > time:
+        later -= 1
+    after, before = later % DEPTH, (later - 1) % DEPTH
+    share = min((times[after] - time) / (times[after] - times[before]), 1.0)
+    position = history["positions"][after, axis]
+    return position + share * (history["positions"][before, axis] - position)

@@ -1,104 +1,82 @@
-"""Online least squares from the recent path straight to the displacement at each lead.
+"""Recursive least squares from one axis's recent path straight to its displacement at each lead.
 
-Regressing on each lead directly, where an autoregression would feed on its own output, cannot run away,
-and shrinks to "stay put" where the past says nothing. The gain of recursive least squares depends on
-the features alone, so one covariance serves every lead: the gain is kept until each outcome arrives.
+Direct multi-step regression, where an autoregression would feed on its own output, cannot run away, and
+shrinks to "stay put" where the past says nothing. The gain of recursive least squares depends on the
+features alone, so one covariance serves every lead: the gain is kept until each outcome arrives.
 """
 
 import numpy as np
 
-from dynamatch.jit import inlined, routine
-from dynamatch.jit.lanes import WIDTH, load, spread, store, total
+from dynamatch.jit import routine
+from dynamatch.tracking.arithmetic import constants
 from dynamatch.tracking.forecasting.history import position_ago
 from dynamatch.tracking.forecasting.leads import LEADS
 
-# A feature is the mean velocity between two neighbouring lags.
-_LAGS = np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 29, 38, 50, 66, 88], np.float64)
-FEATURES = len(_LAGS) - 1  # They fill whole lanes.
-
-# The prior variance of the first weight, its ratio from one weight to the next, the share of the prior
-# that returns with each sample, and whether each axis has weights of its own.
-_MODELS = np.array([(0.24, 0.98, 6e-7, 0), (0.25, 0.66, 1.3e-5, 1)])
-REGRESSIONS = len(_MODELS)
+FEATURES = 12
+TUNING = constants(
+    memory=48,  # Frames. A feature is the mean velocity between two lags, which grow apart up to this.
+    prior=0.25,  # The variance of the first weight,
+    prior_ratio=0.66,  # and its ratio from one weight to the next.
+    forgetting=1.3e-5,  # The share of the prior that returns with each sample.
+    speed_noise=2e-4,  # The variance that a unit of squared speed adds to an outcome.
+)
+_ROUNDING = 1e-9  # A least noise, so that rounding cannot make the covariance indefinite.
 
 REGRESSION = np.dtype(
     [
-        ("priors", np.float64, (REGRESSIONS, FEATURES)),
-        ("drifts", np.float64, (REGRESSIONS,)),
-        ("separate", np.int64, (REGRESSIONS,)),
-        ("covariances", np.float64, (REGRESSIONS, 2, FEATURES, FEATURES)),
-        ("weights", np.float64, (REGRESSIONS, 2, LEADS, FEATURES)),
+        ("tuning", TUNING.dtype),
+        ("lags", np.float64, (FEATURES + 1,)),
+        ("priors", np.float64, (FEATURES,)),
+        ("covariance", np.float64, (FEATURES, FEATURES)),
+        ("weights", np.float64, (LEADS, FEATURES)),
     ]
 )
-# What a forecast leaves behind, to learn from when its outcomes are known.
-SAMPLE = np.dtype(
-    [("features", np.float64, (2, FEATURES)), ("gains", np.float64, (REGRESSIONS, 2, FEATURES))]
-)
 
 
-def prepare_regression(regression: np.void) -> None:
+def prepare_regressions(regressions: np.ndarray) -> None:
     """Start from the prior."""
-    first, ratio, regression["drifts"], regression["separate"] = _MODELS.T
-    regression["priors"] = first[:, None] * ratio[:, None] ** np.arange(FEATURES)
-    regression["covariances"] = regression["priors"][:, None, :, None] * np.eye(FEATURES)
-
-
-@inlined
-def take_features(sample: np.void, history: np.void) -> None:
-    """Describe the path up to the newest entry."""
-    later_x, later_y = position_ago(history, 0.0)
-    for feature in range(FEATURES):
-        x, y = position_ago(history, _LAGS[feature + 1])
-        frames = _LAGS[feature + 1] - _LAGS[feature]
-        sample["features"][0, feature] = (later_x - x) / frames
-        sample["features"][1, feature] = (later_y - y) / frames
-        later_x, later_y = x, y
+    order, priors = np.arange(1, FEATURES + 1), TUNING["prior"] * TUNING["prior_ratio"] ** np.arange(FEATURES)
+    regressions["tuning"], regressions["priors"], regressions["covariance"] = TUNING, priors, np.diag(priors)
+    regressions["lags"][:, 1:] = np.maximum(order, np.round(TUNING["memory"] ** (order / FEATURES)))
 
 
 @routine
-def take_gains(regression: np.void, sample: np.void, axis: int, noise: float) -> None:
-    """Update the covariances for one axis's features, whose outcome will have the variance `noise`."""
-    features = sample["features"][axis]
-    # Noise grows with speed, and the floor keeps rounding from making a covariance indefinite.
-    noise += 2e-4 * features[0] ** 2 + 1e-9 * _dot(features, features)
-    for model in range(REGRESSIONS):
-        covariance = regression["covariances"][model, axis * regression["separate"][model]]
-        gains, drift = sample["gains"][model, axis], regression["drifts"][model]
-        for row in range(FEATURES):
-            gains[row] = _dot(covariance[row], features)
-        precision = 1.0 / (noise + _dot(gains, features))
-        # Forgetting towards the prior, unlike the exponential kind, cannot wind up while the target rests.
-        for row in range(FEATURES):
-            for column in range(0, FEATURES, WIDTH):
-                learned = spread(gains[row]) * load(gains, column) * spread(precision)
-                place = row * FEATURES + column
-                store(covariance, place, spread(1.0 - drift) * (load(covariance, place) - learned))
-            covariance[row, row] += drift * regression["priors"][model, row]
-        for row in range(FEATURES):
-            gains[row] *= precision
+def take_sample(
+    regression: np.void, history: np.void, axis: int, noise: float, features: np.ndarray, gains: np.ndarray
+) -> None:
+    """Fill in the newest `features` and `gains`, for an outcome that will have the variance `noise`."""
+    tuning, lags, covariance = regression["tuning"], regression["lags"], regression["covariance"]
+    later = position_ago(history, 0.0, axis)
+    for row in range(FEATURES):
+        earlier = position_ago(history, lags[row + 1], axis)
+        features[row], later = (later - earlier) / (lags[row + 1] - lags[row]), earlier
+    for row in range(FEATURES):
+        gains[row] = dot(covariance[row], features)
+    noise += tuning["speed_noise"] * features[0] * features[0] + _ROUNDING * dot(features, features)
+    precision, kept = 1.0 / (noise + dot(gains, features)), 1.0 - tuning["forgetting"]
+    # Forgetting towards the prior, unlike the exponential kind, cannot wind up while the target rests.
+    for row in range(FEATURES):
+        for column in range(FEATURES):
+            covariance[row, column] = kept * (
+                covariance[row, column] - gains[row] * gains[column] * precision
+            )
+        covariance[row, row] += tuning["forgetting"] * regression["priors"][row]
+    for row in range(FEATURES):
+        gains[row] *= precision
 
 
 @routine
-def displacement(regression: np.void, sample: np.void, model: int, lead: int, axis: int) -> float:
-    """How far one model expects the target to move from where `sample` was taken."""
-    own = axis * regression["separate"][model]
-    return _dot(regression["weights"][model, own, lead], sample["features"][axis])
+def train(weights: np.ndarray, features: np.ndarray, gains: np.ndarray, moved: float) -> None:
+    """Teach one lead's `weights` that the target `moved` so far after a sample."""
+    error = moved - dot(weights, features)
+    for row in range(FEATURES):
+        weights[row] += error * gains[row]
 
 
 @routine
-def train(regression: np.void, sample: np.void, lead: int, axis: int, moved: float, bound: float) -> None:
-    """Learn that the target `moved` so far. An error counts for `bound` at most, in case it is a jump."""
-    for model in range(REGRESSIONS):
-        weights = regression["weights"][model, axis * regression["separate"][model], lead]
-        error = min(max(moved - _dot(weights, sample["features"][axis]), -bound), bound)
-        gains = sample["gains"][model, axis]
-        for feature in range(0, FEATURES, WIDTH):
-            store(weights, feature, load(weights, feature) + spread(error) * load(gains, feature))
-
-
-@routine
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    products = spread(0.0)
-    for feature in range(0, FEATURES, WIDTH):
-        products = products + load(left, feature) * load(right, feature)
-    return total(products)
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """The inner product of two rows of FEATURES numbers."""
+    total = 0.0
+    for row in range(FEATURES):
+        total += left[row] * right[row]
+    return total

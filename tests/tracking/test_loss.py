@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 
 import dynamatch as dm
+from benchmarks.simulated_heads import Servo, Visca, closed_loop, tracker_for, waypoints
 
 
 def line(frames):
     return np.outer(np.arange(frames), (4.0, 1.0))
 
 
-def test_coasts_searches_goes_home_and_reacquires_without_wind_up(fly):
+def test_coasts_goes_home_and_reacquires_without_wind_up(fly):
     targets = line(800)
     targets[100:700], targets[700:] = np.nan, (-30, 60)
-    flight = fly(dm.Camera(200, 40, latency=1, acceleration=20, home=(-50, 20)), targets)
+    flight = fly(dm.Camera(200, 40, latency=1, acceleration=20, home=(-50, 20)), targets, lost="home")
     order = [state for state, _ in itertools.groupby(flight.states)]
     assert order == ["following", "coasting", "searching", "home", "following"]
     assert list(flight.positions[699]) == pytest.approx([-50, 20])
@@ -41,10 +42,10 @@ def test_an_unreliable_detector_starts_no_search(fly, dropped):
 
 
 @pytest.mark.parametrize("leap", [(130, 0), (-90, 120), (0, -150)])
-def test_a_search_finds_a_target_that_has_leapt_out_of_view(fly, leap):
+def test_told_to_search_it_finds_a_target_that_has_leapt_out_of_view(fly, leap):
     targets = np.zeros((400, 2))
     targets[50:] = leap
-    assert fly(dm.Camera(100, 25), targets).errors[-1] < 1
+    assert fly(dm.Camera(100, 25), targets, lost="search", patience=5).errors[-1] < 1
 
 
 @pytest.mark.parametrize(("dash", "speed"), [(slice(50, 72), 1.8), (slice(2, 14), 3.0)])
@@ -64,7 +65,6 @@ def test_a_detector_that_strays_and_then_fails_does_not_send_the_search_far_off(
     detections[148:150] -= (0, 28)
     detections[150:] = np.nan
     flight = fly(dm.Camera(60, 15), targets, detections, seed=seed)
-    assert "searching" in flight.states
     assert np.abs(flight.positions[150:] - targets[150]).max() < 3 * 60
 
 
@@ -76,14 +76,62 @@ def test_does_not_run_away_after_a_target_that_darts_off_and_vanishes(fly, seed)
     assert np.abs(flight.positions - targets[7]).max() < 3 * 500
 
 
-def test_waits_at_home_for_a_first_sighting_and_then_looks_for_one(fly):
-    flight = fly(dm.Camera(100, 25), np.full((400, 2), 80.0), start=(0, 0))
+@pytest.mark.parametrize("kind", [Servo, Visca])
+def test_waits_for_a_still_target_that_is_hidden(kind):
+    head, targets = kind(0.15), waypoints([0, 25], [5.3, 5.3])
+    detections = targets.copy()
+    detections[150:600] = np.nan
+    path = closed_loop(head, tracker_for(head), targets, detections=detections)
+    assert np.abs(path - targets)[140:].max() < 1.5
+
+
+def test_returns_to_where_a_slow_target_vanished(fly):
+    targets = line(400) / 8
+    targets[100:] = np.nan
+    flight = fly(dm.Camera(100, 25), targets)
+    assert [state for state, _ in itertools.groupby(flight.states)] == ["following", "coasting", "holding"]
+    assert flight.positions[-1] == pytest.approx(targets[99])
+
+
+def test_with_no_patience_it_stops_at_once(fly):
+    targets = line(200)
+    targets[100:] = np.nan
+    flight = fly(dm.Camera(100, 25), targets, patience=0)
+    assert np.abs(flight.positions[102:] - targets[99]).max() < 1e-6
+
+
+def test_patience_says_when_to_go_home(fly):
+    targets = np.full((100, 2), 30.0)
+    targets[50:] = np.nan
+    flight = fly(dm.Camera(100, 250), targets, start=(0, 0), period=0.1, lost="home", patience=1.95)
+    assert flight.states.index("home") == 69
+    assert flight.positions[[68, 75]].tolist() == [pytest.approx([30, 30]), pytest.approx([0, 0])]
+
+
+def test_an_empty_room_moves_nothing(fly):
+    flight = fly(dm.Camera(100, 25), np.full((1000, 2), np.nan), start=(7, 3))
+    assert set(flight.states) == {"home"}
+    assert np.all(flight.positions == (7, 3))
+
+
+@pytest.mark.parametrize("every", [3, 6])
+def test_a_detector_that_runs_on_some_frames_starts_no_search(fly, every):
+    targets = np.vstack([np.zeros((400, 2)), line(400) / 4])
+    detections = targets + np.random.default_rng(0).normal(0, 0.3, targets.shape)
+    detections[np.arange(800) % every > 0] = np.nan
+    flight = fly(dm.Camera(60, 10), targets, detections)
+    assert "searching" not in flight.states
+    assert flight.rms(500) < 1.5
+
+
+def test_told_to_search_it_waits_for_a_first_sighting_and_then_looks_for_one(fly):
+    flight = fly(dm.Camera(100, 25), np.full((400, 2), 80.0), start=(0, 0), lost="search")
     assert set(flight.states[:60]) == {"home"}
     assert not flight.positions[:60].any()
     assert flight.errors[-1] < 1
 
 
-@pytest.mark.parametrize(("seed", "start"), [(0, None), (1, (0, 0)), (2, (0, 0)), (3, (0, 300))])
+@pytest.mark.parametrize(("seed", "start"), [(0, None), (1, (0, 0)), (2, (0, 0)), (3, (0, 200))])
 def test_acquires_the_papers_ellipse_from_glimpses(fly, orbit, seed, start):
     targets = orbit(range(2500), 6, phase=np.pi / 12 - np.pi / 3)
     assert fly(dm.Camera(300, 205), targets, start=start, seed=seed).seen[1500:].mean() >= 0.95

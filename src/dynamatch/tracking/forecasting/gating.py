@@ -1,0 +1,75 @@
+"""Tell false detections from sudden moves, by a validation gate and a tentative track.
+
+A sighting far from the forecast starts a tentative track, and is held back. It is dropped if the target shows
+up where it was expected. It is believed at once if it moves on the same way, as after a kick, and as a jump
+if it lasts.
+"""
+
+import math
+
+import numpy as np
+
+from dynamatch.jit import routine
+from dynamatch.tracking.arithmetic import TINY, constants, squared
+from dynamatch.tracking.forecasting.forecaster import expected_error, predict
+
+TUNING = constants(
+    errors=5.0,  # The gate's radius is so many RMS forecast errors,
+    strides=2.0,  # and so many of the target's and the camera's recent moves in a frame.
+    warm_up=6,  # Sightings before there is a gate.
+    confirmation=0.13,  # Seconds that a jump must last.
+    scattered=2.5,  # Frames more, for surprises that do not agree.
+    jumps=2.0,  # It also admits so many times the last jump that proved real,
+    jump_kept=0.999,  # of which this share is remembered a frame later.
+    same=9.0,  # Two misses agree if their squared size is so many times their squared difference.
+    kick=1.5,  # A miss that grows so many times, in the same direction, is a real move.
+)
+_LONGEST_WAIT = 64.0  # Frames.
+
+GATE = np.dtype(
+    [
+        ("tuning", TUNING.dtype),
+        ("wait", np.float64),  # The confirmation, in frames.
+        ("jump", np.float64),
+        ("tentative", np.int64),
+        ("time", np.float64),  # When the tentative track began,
+        ("miss", np.float64, (2,)),  # and how far it was from the forecast when last seen.
+    ]
+)
+
+
+def prepare_gate(gate: np.void, period: float) -> None:
+    """Set up a zeroed GATE record."""
+    gate["tuning"], gate["wait"] = TUNING, min(TUNING["confirmation"] / period, _LONGEST_WAIT)
+
+
+@routine
+def admit(gate: np.void, forecaster: np.void, time: float, x: float, y: float, camera_stride: float) -> bool:
+    """Whether to learn from this sighting. A confirmed jump shifts the whole track, and is no velocity."""
+    tuning, before, moves = gate["tuning"], gate["miss"], forecaster["blend"]["moves"]
+    miss_x, miss_y = x - predict(forecaster, time, 0), y - predict(forecaster, time, 1)
+    size, gap = squared(miss_x, miss_y), time - forecaster["time"]
+    stayed = gate["tentative"] and tuning["same"] * squared(miss_x - before[0], miss_y - before[1]) < size
+    stride = math.sqrt(moves[0, 0] + moves[0, 1]) + camera_stride
+    radius = (
+        tuning["errors"] * expected_error(forecaster, gap)
+        + tuning["strides"] * stride
+        + tuning["jumps"] * gate["jump"]
+    )
+    gate["jump"] = tuning["jump_kept"] * gate["jump"] + TINY
+    suspect = stayed or (size > radius * radius and forecaster["sightings"] >= tuning["warm_up"])
+    if suspect and not gate["tentative"]:
+        gate["time"] = time
+    elif suspect:
+        kicked = tuning["same"] * squared(miss_x - 2.0 * before[0], miss_y - 2.0 * before[1]) < size
+        kicked = kicked and size > tuning["kick"] ** 2 * squared(before[0], before[1])
+        # Scattered surprises are held for longer, but a forecast gone wrong must not shut out the truth.
+        wait = gate["wait"] if stayed else gate["wait"] + tuning["scattered"]
+        suspect = not kicked and time - gate["time"] < wait
+        if kicked or (stayed and not suspect):
+            gate["jump"] = math.sqrt(size)
+        if stayed and not suspect and not kicked:
+            forecaster["shift"][0] += miss_x
+            forecaster["shift"][1] += miss_y
+    gate["tentative"], before[0], before[1] = suspect, miss_x, miss_y
+    return not suspect

@@ -1,0 +1,79 @@
+"""Rest an axis while its target is still: a dead band with hysteresis, as wide as the detector is noisy.
+
+At rest, the mean offset is far surer than any one sighting, so an axis trims its aim by that. Each trim
+raises the bar for the next, because a head with steps or backlash can only come so close.
+"""
+
+import math
+
+import numpy as np
+
+from dynamatch.jit import inlined, routine
+from dynamatch.tracking.arithmetic import TINY, constants
+
+TUNING = constants(
+    noise_rate=0.03,  # For the mean size of a forecast's miss, which is the unit of the widths below.
+    outlier=3.0,  # A miss counts for so many of those at most.
+    smoothing=0.4,  # The share of the smoothed position that each sighting replaces.
+    width=3.5,  # Of the band. A target is still while it keeps within half of that.
+    widest=0.05,  # Of the view.
+    settling=20,  # Sightings for which it must be still, and the fewest that a trim averages.
+    memory=400,  # The most that a trim averages.
+    significance=3.5,  # The mean offset that is worth a first trim, in standard errors,
+    backoff=1.5,  # and its growth with each.
+)
+_LEAST_NOISE = 1e-9  # Of the view, so that rounding wakes nothing.
+
+REST = np.dtype(
+    [
+        ("tuning", TUNING.dtype),
+        ("dead_band", np.float64),  # The user's, which is never trimmed. Zero is automatic.
+        ("noise", np.float64),
+        ("smoothed", np.float64),
+        ("resting", np.int64),
+        ("band", np.float64),
+        ("tolerance", np.float64),
+        ("anchor", np.float64),  # Where the target was when it last moved.
+        ("count", np.float64),  # Sightings since then, or since the last trim has acted,
+        ("mean", np.float64),  # and their mean.
+        ("trim", np.float64),  # What is left to move while at rest.
+    ]
+)
+
+
+@inlined
+def _is_off_centre(rest: np.void, camera: float) -> bool:
+    return abs(rest["mean"] - camera) * math.sqrt(rest["count"]) > rest["tolerance"]
+
+
+@routine
+def update_rest(
+    rest: np.void, target: float, miss: float, sightings: int, camera: float, delay: float, view: float
+) -> None:
+    """Take in a sighting of the `target`, for an axis that its commands will bring to `camera`."""
+    tuning = rest["tuning"]
+    if sightings > 1:
+        miss = (
+            abs(miss) if sightings < tuning["settling"] else min(abs(miss), tuning["outlier"] * rest["noise"])
+        )
+        rest["noise"] += max(tuning["noise_rate"], 1.0 / (sightings - 1)) * (
+            miss + _LEAST_NOISE * view - rest["noise"]
+        )
+    rest["smoothed"] += (tuning["smoothing"] if sightings > 1 else 1.0) * (target - rest["smoothed"])
+    band = max(rest["dead_band"], min(tuning["width"] * rest["noise"], tuning["widest"] * view))
+    rest["count"] = min(rest["count"] + 1.0, tuning["memory"])
+    rest["mean"] += (target - rest["mean"]) / max(rest["count"], 1.0)
+    settled = rest["count"] >= tuning["settling"]
+    if rest["resting"]:
+        band = max(band, rest["band"])
+        camera += rest["trim"]
+        if min(abs(target - camera), abs(rest["smoothed"] - camera)) > band:
+            rest["resting"], rest["trim"], rest["count"], rest["anchor"] = False, 0.0, 0.0, target
+        elif settled and rest["dead_band"] == 0.0 and _is_off_centre(rest, camera):
+            rest["trim"], rest["count"] = rest["trim"] + rest["mean"] - camera, -math.ceil(delay)
+            rest["tolerance"] *= tuning["backoff"]
+    elif abs(rest["smoothed"] - rest["anchor"]) > 0.5 * band + TINY:
+        rest["anchor"], rest["count"] = rest["smoothed"], 0.0
+    elif settled and abs(rest["mean"] - camera) < band:
+        rest["resting"], rest["band"], rest["tolerance"] = True, band, tuning["significance"] * rest["noise"]
+        rest["trim"], rest["count"] = rest["mean"] - camera, -math.ceil(delay)

@@ -1,0 +1,84 @@
+import copy
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dynamatch as dm
+from benchmarks.simulated_heads import Blocking, Servo, Visca, closed_loop, tracker_for, waypoints
+from dynamatch.storage import Saved
+
+RELEASED = Path(__file__).parents[1] / "released" / "format-2"
+
+
+class Recorder(dm.Tracker):
+    """Keeps each call and its answer, and a copy of itself from before one of them."""
+
+    def step(self, *arguments, **options):
+        if len(self.calls) == self.cut:
+            self.copy = dm.Tracker.restore(self.snapshot())
+        self.calls.append((arguments, options, super().step(*arguments, **options)))
+        return self.calls[-1][-1]
+
+
+def as_lists(command):
+    return [np.asarray(each).tolist() for each in command]
+
+
+@given(kind=st.sampled_from([Servo, Visca, Blocking]), encoder=st.booleans(), share=st.floats(0, 0.9))
+def test_a_copy_carries_on_exactly_from_any_frame(kind, encoder, share):
+    head, frames = kind(0.2), np.arange(330.0)
+    targets = np.column_stack([25 * np.sin(frames / 9) * (frames > 50), 0 * frames + 3])
+    targets[200:240], targets[280:283] = np.nan, (0, 12)
+    tracker = tracker_for(head, kind=Recorder, lost="search", patience=0.3)
+    tracker.calls, tracker.cut = [], int(share * len(frames))
+    more = {"each_frame": lambda time: {"position": (head.angle.real, head.angle.imag)}} if encoder else {}
+    closed_loop(head, tracker, targets, **more)
+    for arguments, options, command in tracker.calls[tracker.cut :]:
+        assert as_lists(tracker.copy.step(*arguments, **options)) == as_lists(command)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    tracker = tracker_for(Servo(), dead_band=1, lost="home")
+    closed_loop(Servo(0.2), tracker, waypoints([0, 1, 3], [8, 8, 30]))
+    return tracker
+
+
+def test_files_pickles_and_copies_agree_and_share_nothing(trained, tmp_path):
+    trained.save(tmp_path / "tracker.npz")
+    copies = dm.load(tmp_path / "tracker.npz"), pickle.loads(pickle.dumps(trained)), copy.deepcopy(trained)
+    assert {each.head for each in copies} == {trained.head} != {(0, 0, 1)}
+    assert {each.camera for each in copies} == {trained.camera}
+    assert len({str(as_lists(each.step(3, (1, 2)))) for each in copies}) == 1
+    assert not any(array.dtype.names for array in trained.snapshot().arrays.values())
+
+
+def test_a_tracker_with_a_budget_can_be_copied():
+    tracker = dm.Tracker(dm.Camera(60, 100), 0.1, budget=0.01)
+    tracker.step(0, (3, 4))
+    assert list(copy.deepcopy(tracker).step(0.1, (0, 0)).position) == pytest.approx([3, 4])
+
+
+@given(data=st.data(), value=st.sampled_from([-(2**60), -1, 0, 7, 2**40, 2**60]))
+def test_a_changed_array_is_refused_or_does_no_harm(trained, data, value):
+    saved = trained.snapshot()
+    name = data.draw(st.sampled_from(sorted(saved.arrays)))
+    changed = np.full(saved.arrays[name].shape, value).astype(saved.arrays[name].dtype)
+    try:
+        tracker = dm.Tracker.restore(Saved(saved.kind, saved.fields, {**saved.arrays, name: changed}))
+    except dm.InputError:
+        return
+    for frame in range(20):
+        velocity = tracker.step(3 + frame / 30, None if frame % 7 == 0 else (1, 2)).velocity
+        assert np.all(np.abs(velocity) <= 300)
+
+
+def test_a_released_file_opens_and_answers_as_it_did():
+    tracker, answers = dm.load(RELEASED / "tracker.npz"), json.loads((RELEASED / "tracker.json").read_text())
+    assert list(tracker.head) == pytest.approx(answers["head"])
+    assert list(tracker.step(*answers["frame"]).position) == pytest.approx(answers["position"], abs=1e-6)
