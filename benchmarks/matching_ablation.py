@@ -23,6 +23,7 @@ RULES = {
     "less optimism once overspent": {"overspent": NEVER},
     "stale bonus": {"recheck": 0},
     "neighbour bonus": {"neighbour": 0},
+    "cost of a miss": {"miss_cost": 0},
     "daring with misses to spare": {"most_daring": 0},
     "caution in debt": {"most_caution": 0},
     "guess at time": {"work_guess": 0},

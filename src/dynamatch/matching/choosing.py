@@ -126,9 +126,16 @@ def _lowest_bound(state: State, node: int, headroom: float) -> int:
     spare = status["slack"] - status["open"] / 2 - tuning["miss_reserve"]
     doubt = min(max(-spare, -tuning["most_daring"]), tuning["most_caution"])
     bounds, chosen, lowest = state.beliefs[node, BOUND], -1, math.inf
+    times, noise = state.beliefs[TIME], state.weights[TIME, NOISE]
     for setting in range(status["settings"]):
-        if bounds[setting] < lowest and _tail(state, setting, doubt) <= headroom:
-            chosen, lowest = setting, bounds[setting]
+        bound = bounds[setting]
+        if bound < lowest and headroom < math.inf:
+            if _tail(state, setting, doubt) > headroom:
+                continue
+            margin = (headroom - times[MEAN, setting]) / math.sqrt(2.0 * (times[VARIANCE, setting] + noise))
+            bound += tuning["miss_cost"] * math.erfc(margin) / 2.0
+        if bound < lowest:
+            chosen, lowest = setting, bound
     return chosen
 
 

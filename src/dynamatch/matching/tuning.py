@@ -19,6 +19,7 @@ class Tuning(NamedTuple):
     few_settings: float = 4.0  # With more settings than this, it falls as their square.
     neighbour: float = 2.0  # The same for untried settings next to the best, shared among the knobs.
     time_doubt: float = 0.5  # Deviations added to the time of a setting that is to be recommended.
+    miss_cost: float = 1.3  # Between settings that both keep the miss rate, what a miss is worth.
     miss_reserve: float = 0.7  # The slack above which doubt about a time is a reason to try the setting.
     most_daring: float = 0.8  # Deviations by which a time may be given that benefit,
     most_caution: float = 2.0  # or be held against the setting.
