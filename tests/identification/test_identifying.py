@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
+from dynamatch.identification.causality import find_causes
 from dynamatch.identification.glitches import held_readings
+from dynamatch.identification.record import join, standardise
 from tests.identification.plants import lag, levels, noise, square_wave, steady_gain, under_pi
 
 U, W = square_wave(600), square_wave(600, 11, seed=1)
@@ -144,6 +146,32 @@ def test_a_poor_log_is_refused_with_its_cause_and_an_experiment(cause):
         dm.InsufficientLog, match=rf"(?s){cause}.*experiment for 1,000 samples \(33.3 minutes"
     ):
         dm.identify(dm.Log(*POOR_LOGS[cause], 2))
+
+
+EVERY_FOURTH, LOST = np.arange(2400) % 4 == 0, np.random.default_rng(1).random(2400) < 0.3
+LOGGERS = {
+    "a slower logger": lambda u, y: (u[::4], y[::4]),
+    "mean inputs": lambda u, y: (u.reshape(-1, 4).mean(axis=1), y[::4]),
+    "fewer readings": lambda u, y: (u, np.where(EVERY_FOURTH, y, np.nan)),
+    "lost readings": lambda u, y: (u, np.where(LOST, np.nan, y)),
+}
+
+
+@pytest.mark.parametrize("logger", LOGGERS)
+def test_a_constant_set_point_is_refused_though_the_log_lacks_readings_that_the_controller_had(logger):
+    def log(setpoints):
+        signals = under_pi(0.97, 0.03, 1.5, 0.05, setpoints, load=0.3 * levels(2400, 170))
+        return dm.Log(*LOGGERS[logger](*np.array(signals)), 1)
+
+    with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):
+        dm.identify(log(np.zeros(2400)))
+    assert find_causes(standardise(join([log(np.repeat(SETPOINTS, 4))]))[0]).shown.all()
+
+
+def test_a_constant_set_point_is_refused_under_a_slow_sensor():
+    readings = np.repeat(noise(120, 1), 5)
+    with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):
+        dm.identify(dm.Log(-2 * readings, np.where(np.arange(600) % 5, np.nan, readings), 1))
 
 
 def test_a_refusal_can_be_overruled_and_stays_on_record():

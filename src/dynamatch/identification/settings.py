@@ -80,6 +80,12 @@ class Settings:
     controller_lags: int = 10
     answer_lags: int = 3  # A controller answers a measurement within this many samples.
     jump_share: float = 0.03  # Of an input's moves, the largest, which may be set-point changes.
+    most_blind: float = 0.8  # The share of rows just after a missed sample, from which the sensor is slow.
+    blind_jump: float = 5.0  # Deviations.
+    beside_integral: float = (
+        0.5  # Under a constant set point, an integral leaves less of an input unexplained.
+    )
+    own_jump: float = 2.0  # Times the largest answer to the outputs: a test signal or a new set point.
 
 
 SETTINGS = Settings()
