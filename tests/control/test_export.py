@@ -103,6 +103,18 @@ def test_an_export_controls_as_the_library_does(name, options, export, tmp_path)
     assert np.abs(inputs - expected).mean() < 0.002 * np.ptp(PLANTS[name][1])
 
 
+def test_python_starts_from_given_inputs_and_its_first_reading(tmp_path):
+    controller = in_python(tuned("oven"), tmp_path)
+    controller.reset(inputs=[20])
+    assert controller.step([470], [470]) == pytest.approx([20], abs=1e-3)
+
+
+def test_c_passes_over_a_fault_code(tmp_path):
+    controller = InC(tuned("oven"), tmp_path)
+    for reading in [450, *[-127] * 10, 450]:
+        assert controller.step([reading], [450]) == [pytest.approx(40, abs=1e-3)]
+
+
 def test_rounding_never_takes_c_past_a_limit(tmp_path):
     model = PLANTS["oven"][0]
     controller = InC(dm.MPC(model, [(20.3, 60.7)], rate_limits=[0.35]), tmp_path)

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -127,6 +128,26 @@ def test_it_recovers_from_absurd_readings(name):
     )
     assert low <= inputs.min() and inputs.max() <= high
     assert outputs[-1] == pytest.approx(setpoint, abs=0.01)
+
+
+@pytest.mark.parametrize(("fault", "samples"), [(-127, 40), (-9999, 40), (500, 1)])
+def test_a_sensors_passing_fault_leaves_no_alarm_and_a_code_moves_nothing(fault, samples):
+    mpc = started(tuned("oven"))
+    inputs, _ = run(OVEN, lambda time, y: mpc.step(fault if 20 <= time < 20 + samples else y, 450), 90)
+    assert mpc.status == "ok" and (samples == 1 or inputs == pytest.approx(40))
+
+
+def test_a_real_jump_that_looks_like_a_code_is_believed_in_the_end():
+    mpc = started(tuned("oven"))
+    inputs = [mpc.step(450 if time < 5 else 900, 450)[0] for time in range(70)]
+    assert inputs[50] == pytest.approx(40) and inputs[-1] == pytest.approx(0, abs=1e-9)
+
+
+def test_it_starts_from_cold_on_a_model_logged_in_a_narrow_band():
+    narrow = dataclasses.replace(OVEN, input_scale=np.array([0.15]), output_scale=np.array([0.3]))
+    mpc = dm.MPC(narrow, LIMITS)
+    mpc.reset(20, 0)
+    assert mpc.step(20, 450) == pytest.approx([100]) and "missed" not in mpc.status
 
 
 def test_it_follows_what_was_really_applied():

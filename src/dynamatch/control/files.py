@@ -16,7 +16,7 @@ from dynamatch.storage import Saved, require
 
 _MODEL = "model_"
 _LIMITS = ("input_limits", "rate_limits", "output_limits", "weights")
-_MAX_RUNGS, _MAX_KNOTS, _MAX_ITERATIONS, _MAX_PATIENCE = 16, 32, 100_000, 100
+_MAX_RUNGS, _MAX_KNOTS, _MAX_ITERATIONS, _MAX_PATIENCE = 16, 32, 30_000, 100  # An export counts in 16 bits.
 
 
 class Moment(NamedTuple):

@@ -15,7 +15,10 @@ from dynamatch.jit import inlined, routine
 NEWTON_STEPS = 30
 LONGEST_STEP = 0.5  # In scaled units, so that the search for rest does not jump over a cell.
 GLITCH = 4.0  # A lone reading this many scaled units from its forecast is the sensor's fault,
-ABSURD = 1000.0  # and so is any reading this far from the middle of the log.
+ABSURD = 1000.0  # and so is any that is this far from both its forecast and the middle of the log.
+STUCK = 50  # The most samples for which a fault code is passed over. After that, it may be the truth.
+LARGEST = 1e6  # Of a scaled reading to start from.
+SPIKE = 20.0  # One reading adds at most this many times the alarm to the mean in `surprise`.
 
 
 class Observer(NamedTuple):
@@ -32,7 +35,7 @@ class Observer(NamedTuple):
     covariance: np.ndarray  # (N, N)
     history: np.ndarray  # (longest delay + 1, c): the inputs, newest first
     surprise: np.ndarray  # (p,): the running mean of the squared innovation
-    doubted: np.ndarray  # (p,): 1 if the last reading was far from its forecast
+    doubted: np.ndarray  # (p,): how many readings in a row were far from their forecasts
     offsets: np.ndarray  # (c + p,): what the loads now add to the inputs, then to the outputs
     jacobian: np.ndarray  # (N, N + 1)
     product: np.ndarray  # (N, N)
@@ -101,19 +104,27 @@ def predict(observer: Observer, equations: Equations) -> None:
 
 
 @routine
-def correct(observer: Observer, equations: Equations, index: int, measured: float) -> bool:
-    """Use one output's reading, after `predict`. Returns False if it was missing, or a glitch."""
+def correct(
+    observer: Observer, equations: Equations, index: int, measured: float, coded: bool, alarm: float
+) -> bool:
+    """Use one output's reading, after `predict`. Returns False if it was missing, or a glitch.
+
+    `coded` says that it looks like a fault code, and `alarm` is the most surprise that is normal.
+    """
     estimate, covariance, jacobian = observer.estimate, observer.covariance, observer.jacobian
     n, size, gains = len(equations.change), len(estimate), observer.product
-    if not abs(measured) < ABSURD:
-        return False
     innovation = measured - equations.output[index, n]
     for j in range(size):
         innovation -= jacobian[n + index, j] * estimate[j]
-    lone = observer.doubted[index] == 0
-    observer.doubted[index] = 1 if abs(innovation) > GLITCH else 0
-    if lone and observer.doubted[index]:
+    if not (abs(measured) < ABSURD or abs(innovation) < ABSURD):
         return False
+    if abs(innovation) <= GLITCH:
+        observer.doubted[index] = 0
+    elif observer.doubted[index] < (STUCK if coded else 1):
+        observer.doubted[index] += 1
+        return False
+    else:
+        observer.doubted[index] = STUCK
     variance = observer.sensor_noise[index]
     for i in range(size):
         total = 0.0
@@ -126,7 +137,8 @@ def correct(observer: Observer, equations: Equations, index: int, measured: floa
         estimate[i] += gain * innovation
         for j in range(size):
             covariance[i, j] -= gain * gains[0, j]
-    observer.surprise[index] += observer.fading[0] * (innovation * innovation - observer.surprise[index])
+    square = innovation * innovation if innovation * innovation < SPIKE * alarm else SPIKE * alarm
+    observer.surprise[index] += observer.fading[0] * (square - observer.surprise[index])
     return True
 
 

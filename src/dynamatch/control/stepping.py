@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.control.equations import Equations
-from dynamatch.control.observer import ABSURD, Observer, correct, predict, settle, spread_loads
+from dynamatch.control.observer import LARGEST, Observer, correct, predict, settle, spread_loads
 from dynamatch.control.planner import Planner, roll_out, set_gradient, set_hessian, shift
 from dynamatch.control.qp import Program, make_feasible, solve
 from dynamatch.jit import inlined, kernel, routine, specialised
@@ -116,7 +116,7 @@ def observe(controller: Controller, measured: np.ndarray, given: np.ndarray) -> 
     if not signals.running[0]:
         for i in range(len(measured)):
             scaled = (signals.measured[i] - signals.output_centre[i]) / signals.output_scale[i]
-            signals.scaled[i] = scaled if abs(scaled) < ABSURD else 0.0
+            signals.scaled[i] = scaled if abs(scaled) < LARGEST else 0.0
         settle(observer, equations, signals.scaled)
         for v in range(len(plan)):
             plan[v] = observer.history[0, v // len(controller.planner.knots)]
@@ -126,9 +126,11 @@ def observe(controller: Controller, measured: np.ndarray, given: np.ndarray) -> 
         observer.history[0, i] = (signals.inputs[i] - signals.input_centre[i]) / signals.input_scale[i]
     for i in range(len(measured)):
         scaled = (measured[i] - signals.output_centre[i]) / signals.output_scale[i]
+        known = signals.known_outputs[i, 0] <= measured[i] <= signals.known_outputs[i, 1]
+        coded = measured[i] == signals.measured[i] and not known
         if math.isfinite(measured[i]):
             signals.measured[i] = measured[i]
-        if not correct(observer, equations, i, scaled):
+        if not correct(observer, equations, i, scaled, coded, signals.alarms[0, i]):
             status = MISSED_SAMPLE
     spread_loads(observer)
     return status
