@@ -32,6 +32,13 @@ def test_a_setting_that_sometimes_blows_up_is_dropped(bad, rate):
     assert np.median([failures for _, failures in runs]) <= 4
 
 
+@pytest.mark.parametrize("integer", [False, True])
+def test_a_setting_that_was_dropped_does_not_return_as_a_candidate(integer):
+    knobs = {"horizon": dm.Range(1, 8, integer=integer)}
+    runs = [run(knobs, lambda horizon: 0.1 * (horizon == 8), 1000.0, seed) for seed in range(10)]
+    assert max(failures for _, failures in runs) < 15  # Staying would give 60.
+
+
 @BAD
 def test_its_failures_are_shown_and_priced_in_full(bad):
     matcher, failures = run(LISTED, lambda horizon: 0.1 * (horizon == 40), bad, seed=1)

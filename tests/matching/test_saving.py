@@ -84,6 +84,25 @@ def test_allowed_is_kept_by_copies_and_asked_for_by_a_file(tmp_path):
         assert all(map(is_short, drive(without, 50, False, seed=1)))
 
 
+def test_the_function_that_is_given_back_must_pass_the_candidates_too(tmp_path):
+    dm.Matcher({"gain": dm.Range(0, 1)}, seed=0, allowed=bool).save(tmp_path / "loop.npz")
+    with pytest.raises(dm.InputError, match="rejects settings"):
+        dm.load(tmp_path / "loop.npz").allowed = lambda each: each["gain"] <= 0.5
+
+
+class Owner:
+    def __init__(self):
+        self.matcher = dm.Matcher(RANGED, seed=0, allowed=self.allows)
+
+    def allows(self, settings):
+        return is_short(settings)
+
+
+def test_allowed_may_be_a_method_of_the_object_that_holds_the_matcher():
+    twin = pickle.loads(pickle.dumps(Owner()))
+    assert twin.matcher.allowed == twin.allows
+
+
 def test_a_lambda_survives_deepcopy_and_does_not_stop_pickle():
     matcher = dm.Matcher(RANGED, seed=0, allowed=lambda each: is_short(each))
     assert copy.deepcopy(matcher).allowed is matcher.allowed

@@ -15,7 +15,7 @@ import numpy as np
 from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.calling import quick
 from dynamatch.matching.evidence import Evidence, squash
-from dynamatch.matching.state import CANDIDATE, MEAN, PENALTY, SURCHARGE, State
+from dynamatch.matching.state import CANDIDATE, CANDIDATES, MEAN, PENALTY, SURCHARGE, State
 
 _LARGEST = 1e12  # Keeps a penalty finite.
 
@@ -64,7 +64,16 @@ def charge_failures(state: State, node: int, evidence: Evidence) -> None:
             # The others' rate is given the benefit of one deviation.
             expected = (seen + math.sqrt(seen)) / max(others, 1) * tally["trials"]
             if tally["failures"] > expected and _deviance(tally["failures"], expected) > tuning["recurrence"]:
-                state.beliefs[node, PENALTY, tally["setting"]] = tally["excess"] / tally["trials"]
+                _charge_setting(state, node, tally["setting"], tally["excess"] / tally["trials"])
+
+
+@routine
+def _charge_setting(state: State, node: int, setting: int, penalty: float) -> None:
+    """Charge a setting, and the candidates that repeat it, as whole numbers and the ends of ranges do."""
+    state.beliefs[node, PENALTY, setting], first = penalty, state.surfaces[node]["candidates"]
+    for candidate in range(first, first + CANDIDATES if first else 0):
+        if _distance(state, candidate, setting) == 0.0:
+            state.beliefs[node, PENALTY, candidate] = penalty
 
 
 @inlined

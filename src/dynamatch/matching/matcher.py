@@ -20,7 +20,7 @@ from dynamatch.matching.migration import from_format_1
 from dynamatch.matching.paper_search import PaperSearch
 from dynamatch.matching.refining import MISSING, Refiner
 from dynamatch.matching.space import Allowed, Space
-from dynamatch.matching.state import COST, MAX_FEATURES, TIME, new_state, with_context
+from dynamatch.matching.state import COST, MAX_FEATURES, SURCHARGE, TIME, new_state, with_context
 from dynamatch.matching.trial import Trial, checked_context, checked_cost, checked_times
 from dynamatch.partition.trees import locate
 
@@ -105,9 +105,7 @@ class Matcher(storage.Storable):
         self._refiner = Refiner(space, None) if space.ranged else None
         self._features: int | None = None  # Settled by the first ask or add.
         self._latest = _NO_CONTEXT
-        self._unfitted: dict[
-            int, np.ndarray
-        ] = {}  # Cells that have had trials added, with a context in each.
+        self._unfitted: dict[int, np.ndarray] = {}  # Cells with trials added, and a context in each.
         self._paper = paper = PaperSearch(len(space.grid)) if strategy == "paper" else None
         self._deadline: float | None = None
         self.deadline = deadline
@@ -223,7 +221,8 @@ class Matcher(storage.Storable):
             state, settings = self._state, int(self._state.status[0]["settings"])
             if self._refiner and not self._refiner.missing:
                 raise InputError("allowed cannot be changed; make a new Matcher, and add this one's results")
-            rows = state.values[:settings][state.told[:settings] >= 0].tolist()
+            offered = state.beliefs[: state.partition.size[0], SURCHARGE, :settings].min(axis=0) < math.inf
+            rows = state.values[:settings][offered | (state.told[:settings] >= 0)].tolist()
             if not all(function(self._space.decode(row)) for row in rows):
                 raise InputError("this function rejects settings that the Matcher's own allowed= had passed")
             if self._refiner:

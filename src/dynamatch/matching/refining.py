@@ -1,5 +1,6 @@
 """The part of searching ranges that calls the user's `allowed`, and so cannot be compiled."""
 
+import io
 import math
 import pickle
 import warnings
@@ -62,10 +63,17 @@ class Refiner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:
-            pickle.dumps(self.allowed)
+            _Probe(io.BytesIO()).dump(self.allowed)
         except (pickle.PicklingError, AttributeError, TypeError):  # As for a lambda.
             return Refiner, (self.space, None, True)
         return Refiner, (self.space, self.allowed, self.missing)
+
+
+class _Probe(pickle.Pickler):
+    """Stops at a Refiner, since `allowed` may be a method of the very object that holds the Matcher."""
+
+    def persistent_id(self, value: object) -> int | None:
+        return 0 if isinstance(value, Refiner) else None
 
 
 MISSING = (
