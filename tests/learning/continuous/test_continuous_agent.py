@@ -137,3 +137,22 @@ def test_a_box_needs_bounds_and_one_of_no_width_is_kept():
     for point in np.random.default_rng(0).normal(size=(500, 1)):
         agent.observe(point, agent.explore(point), point[0], point / 2)
     assert agent.act([0.0])[1] == 3 and np.isfinite(agent.value([0.0]))
+
+
+@pytest.mark.parametrize("before", [1e-25, 1e-60])
+def test_rewards_that_leap_in_size_overflow_nothing(before):
+    """A narrow bell pays next to nothing until the plant first comes near it."""
+    agent, rng = dm.Agent(LINE, PUSH), np.random.default_rng(0)
+    for step, point in enumerate(rng.uniform(-1, 1, (1800, 1))):
+        action = agent.explore(point)
+        reward = (before if step < 400 else 1.0) * np.exp(-((action[0] - point[0]) ** 2))
+        agent.observe(point, action, reward, point, True)
+    loaded = copy.deepcopy(agent)
+    assert loaded.act([-0.5]) < -0.3 and loaded.act([0.5]) > 0.3
+    assert loaded.value([0.5]) == pytest.approx(1.0, abs=0.25)
+
+
+def test_with_no_exploration_it_tries_only_its_greedy_action():
+    agent = practised(Homing(), 400, exploration=0, max_hold=1)
+    for point in [-0.7], [0.1], [0.6]:
+        assert agent.explore(point) == pytest.approx(agent.act(point), abs=1e-6)

@@ -57,6 +57,7 @@ def decide(state: State, batch: Batch, stream: int) -> None:
     """Fill in the action for a stream to try: the one that it holds, a burst's, or a draw from the policy.
 
     Bursts are for finding rewards, so they give way as far as the sensors already predict those.
+    With no exploration, the action is the greedy one.
     """
     proposed, outputs = state.buffer.streams.proposed[stream], state.workspace.outputs
     status, tuning = state.buffer.status[0], state.tuning[0]
@@ -70,9 +71,11 @@ def decide(state: State, batch: Batch, stream: int) -> None:
     elif move != HELD:
         span = state.buffer.streams.records[stream]
         span["committed"] = min(span["committed"], status["hold"] - 1)
-        _run_actor(state.actor.network.weights, state.scales, batch.points[stream], state.workspace)
+        network, noisy = state.actor.network, status["exploration"] > 0.0
+        layers = network.weights if noisy else network.average
+        _run_actor(layers, state.scales, batch.points[stream], state.workspace)
         for actuator in range(len(proposed)):
-            spread = spread_of(math.tanh(outputs[len(proposed) + actuator]))
+            spread = spread_of(math.tanh(outputs[len(proposed) + actuator])) if noisy else 0.0
             share = math.tanh(outputs[actuator] + spread * normal(state.random))
             proposed[actuator] = from_signed_share(state.scales.actions, actuator, share)
     copy(proposed, batch.actions[stream])

@@ -68,7 +68,7 @@ def _entropy(spreads: Row, spare: np.ndarray) -> float:
     store(spare, 0, spreads)
     product = 1.0
     for column in range(_ENTROPY_SAMPLES):
-        product *= spare[0, column]
+        product *= float(spare[0, column])
     return _GAUSSIAN_ENTROPY + math.log(product) / _ENTROPY_SAMPLES
 
 

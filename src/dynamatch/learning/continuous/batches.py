@@ -10,6 +10,8 @@ from dynamatch.learning.experience.buffer import oldest, slot_of
 from dynamatch.learning.experience.outliers import reward_of
 from dynamatch.randomness import below
 
+_LARGEST_REWARD = 1e15  # In deviations of the values. A batch of squares of this still fits a float32.
+
 
 @routine
 def clip(row: Row, limit: float) -> Row:
@@ -68,8 +70,12 @@ def place(state: State, batch: Transitions, column: int, number: int, transition
 
 
 @routine(inline=False)
-def clip_points(batch: Transitions) -> None:
-    """Keep a batch within the networks' reach, once all its columns are filled."""
+def clip_batch(batch: Transitions) -> None:
+    """Keep a batch within the networks' reach, once all its columns are filled.
+
+    Rewards can outgrow the values' scale before that follows, as when a bell-shaped one is first approached.
+    """
+    store(batch.rewards, 0, clip(load(batch.rewards, 0), _LARGEST_REWARD))
     for row in range(len(batch.starts)):
         store(batch.starts, row, clip(load(batch.starts, row), REACH))
         store(batch.arrivals, row, clip(load(batch.arrivals, row), REACH))

@@ -9,7 +9,7 @@ from dynamatch.jit import inlined, routine, rows
 from dynamatch.jit.rows import Row, load, store
 from dynamatch.learning.continuous.actor import draw_actions
 from dynamatch.learning.continuous.adam import descend
-from dynamatch.learning.continuous.batches import clip, clip_points, draw_entry, place, standardised_reward
+from dynamatch.learning.continuous.batches import clip, clip_batch, draw_entry, place, standardised_reward
 from dynamatch.learning.continuous.critics import find_targets
 from dynamatch.learning.continuous.network import add_gradient, backward, forward
 from dynamatch.learning.continuous.scaling import standardised
@@ -41,7 +41,7 @@ def train_model(state: State, rate: float) -> None:
     for column in range(BATCH):
         end = draw_entry(state)
         _place_outcome(state, column, place(state, batch, column, end, 1), end)
-    clip_points(batch)
+    clip_batch(batch)
     forward(network.weights, batch.starts, run, False)
     for row in range(len(run.outputs)):
         errors = clip(load(run.outputs, row) - load(state.model.outcomes, row), tuning["huber_width"])
@@ -91,7 +91,7 @@ def roll_on(state: State) -> None:
     for column in range(BATCH):
         if ongoing[0, column] == 0.0 or (progress["updates"] + column) % (1 + progress["lookahead"]) == 0:
             place(state, batch, column, draw_entry(state), 1 + below(state.random, longest))
-    clip_points(batch)
+    clip_batch(batch)
 
 
 @routine
@@ -106,14 +106,14 @@ def assess(state: State) -> None:
     batch, progress, tuning, critic = state.real, state.progress[0], state.tuning[0], state.first
     for column in range(BATCH):
         place(state, batch, column, progress["admitted"] + column, 1)
-    clip_points(batch)
+    clip_batch(batch)
     draw_actions(state, batch, 0.0)
     find_targets(state, batch)
     targets, moved = load(state.targets, 0), load(batch.moved, 0)
     forward(critic.network.average, batch.starts, critic.run, True)
     missed = (load(critic.run.outputs, 0) - targets) * moved
     imagine(state, batch)
-    clip_points(batch)
+    clip_batch(batch)
     draw_actions(state, batch, 0.0)
     find_targets(state, batch)
     misled = (load(state.targets, 0) - targets) * moved
@@ -137,7 +137,7 @@ def assess_rewards(state: State) -> None:
     batch = state.real
     for column in range(BATCH):
         place(state, batch, column, draw_entry(state), 1)
-    clip_points(batch)
+    clip_batch(batch)
     rewards = load(batch.rewards, 0)
     sighted = _reward_error(state, batch, rewards)
     for sensor in range(len(state.scales.sensors)):
