@@ -208,3 +208,12 @@ def test_the_bootstrap_interval_agrees_with_normal_theory():
     assert bootstrap_interval(samples).ravel() == pytest.approx(
         samples.mean() + np.array([-0.098, 0.098]), abs=0.015
     )
+
+
+def test_only_the_learner_that_the_runs_use_is_compiled_for_them(tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr("dynamatch.sweeps.running.Agent", lambda *spaces, levels: made.append(levels))
+    monkeypatch.setattr("dynamatch.sweeps.running.run_locally", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        dm.sweep("Pendulum-v1", tmp_path, seeds=2, steps=100, settings={"levels": [3, 5]})
+    assert made == [3, 5]

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from gymnasium import Space
+
 from dynamatch import storage
 from dynamatch.errors import InputError, whole_number
 from dynamatch.learning.agent import Agent
@@ -49,8 +51,7 @@ def sweep(
     report(len(results), len(runs))
     if jobs := {number: run for number, run in enumerate(runs) if number not in results}:
         if not scheduler:
-            with suppress(InputError):  # Each run reports its own.
-                Agent(*spaces)  # On a first run, this compiles once what every worker would.
+            _compile_first(plan, spaces)
         with closing(
             run_on_dask(plan, jobs, scheduler) if scheduler else run_locally(plan, jobs, workers)
         ) as finished:
@@ -64,6 +65,13 @@ def sweep(
 def describe(settings: Mapping[str, Any]) -> str:
     """A label for one combination."""
     return ", ".join(f"{name}={value}" for name, value in settings.items()) or "defaults"
+
+
+def _compile_first(plan: Plan, spaces: tuple[Space, Space]) -> None:
+    """On a first run, compile once what every worker would. The levels decide which learner that is."""
+    for levels in plan.settings.get("levels") or plan.settings.get("learner.levels") or [None]:
+        with suppress(InputError):  # Each run reports its own.
+            Agent(*spaces, levels=levels)
 
 
 def _publish(folder: Path, plan: Plan, results: list[Result]) -> list[dict[str, Any]]:
