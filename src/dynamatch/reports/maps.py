@@ -29,7 +29,7 @@ class Plane(NamedTuple):
         across, up = np.meshgrid(*(low + shares * (high - low) for low, high in self.ranges))
         points = np.tile(self.anchor, (pixels * pixels, 1))
         points[:, self.sensors[1]], points[:, self.sensors[0]] = up.ravel(), across.ravel()
-        return np.where(policy.sensors.whole, points.round(), points)
+        return np.rint(points, out=points, where=policy.sensors.whole)
 
 
 def importance(policy: Policy, points: np.ndarray) -> np.ndarray:
