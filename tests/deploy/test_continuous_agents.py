@@ -69,8 +69,10 @@ def test_the_network_needs_no_library_and_the_room_that_it_states(agent, tmp_pat
 @needs("gcc")
 def test_history_and_rate_limits_reach_the_exports_and_the_tree():
     agent = dm.learn(match(), 600, history=2, rate_limits=[0.25, None])
-    for controller in agent, dm.distill(agent, match(), 2, steps=1000):
-        controller.reset()
+    own_actions(agent, SEEN)  # The tree must not inherit these steps.
+    tree = dm.distill(agent, match(), 2, steps=1000)
+    agent.reset()
+    for controller in agent, tree:
         wanted = own_actions(controller, SEEN)
         assert np.abs(np.diff(wanted[:, 0])).max() == pytest.approx(0.25, abs=1e-6)
         assert c_actions(controller, dm.export(controller, "c"), SEEN) == pytest.approx(wanted, abs=1e-3)
@@ -92,3 +94,22 @@ def test_it_has_a_report(agent, tmp_path):
     write_report(tmp_path / "page.html", agent, match())
     page = (tmp_path / "page.html").read_text()
     assert (page.count("data:image/png"), "cells" in page.lower().split("base64")[0]) == (3, False)
+
+
+def test_the_networks_python_imports_only_struct(agent):
+    assert re.findall(r"^(?:from|import) (\w+)", dm.export(agent, "python"), re.MULTILINE) == ["struct"]
+
+
+@needs("gcc")
+def test_an_actuator_that_is_pinned_to_one_value_does_not_stop_an_export():
+    pinned = spaces.Box(np.array([-1, 0.1]), np.array([1, 0.1]), dtype=np.float64)
+    agent = dm.Agent(Match.observation_space, pinned)
+    for point in SEEN:
+        agent.observe(point, agent.explore(point), 1.0, point, True)
+    assert c_actions(agent, dm.export(agent, "c"), SEEN)[:, 1] == pytest.approx(0.1)
+
+
+def test_keys_that_numpy_made_are_written_as_plain_text():
+    space = spaces.Dict({key: spaces.Box(-1, 1, (1,)) for key in np.array(["tilt", "rate"])})
+    act = python_act(dm.Agent(space, Match.action_space))
+    assert act({"tilt": [0.0], "rate": [0.0]}) == [0, 10]

@@ -62,6 +62,15 @@ def test_the_check_notices_an_export_that_is_wrong():
         check(module.replace("max(own)", "min(own)"), interface, takes_floats=False)
 
 
+def test_the_check_tells_levels_apart_however_wide_their_box():
+    tree = Branch(Condition((0,), (1.0,), 0.0), (0,), (1,))
+    small = SmallTree(tree, Sensors(spaces.Box(-1, 1, (2,))), Levels(spaces.Box(-1e6, 1e6, (1,)), [-1, 1]))
+    small.examples = POINTS
+    wrong = dm.export(small, "python").replace("max(own)", "min(own)")
+    with pytest.raises(dm.InputError, match="would act otherwise"):
+        check(wrong, small.describe().interface, takes_floats=False)
+
+
 @needs("simavr")
 def test_a_forest_runs_from_an_avrs_flash():
     agent = dm.Agent(spaces.Box(-1, 1, (2,)), spaces.Discrete(2))

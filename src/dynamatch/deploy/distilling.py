@@ -62,6 +62,7 @@ def distill(
             evaluator = Evaluator(driver, teacher, budget, rng, progress)
             student = Student(teacher, _first_steps(evaluator, budget), terms, rng)
             small = _from_episodes(student, evaluator, leaves, budget)
+    small.reset()  # Its memory started as a copy of the agent's.
     small.feature_names = names or small.feature_names
     small.env_name = getattr(agent, "env_name", None) if env is None else as_name(env)
     small.agreement = student.agreement(small.policy)

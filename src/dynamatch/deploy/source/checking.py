@@ -14,7 +14,7 @@ from dynamatch.description import Interface
 from dynamatch.errors import InputError
 
 _TOLERATED_SHARE = 0.005  # Of the states. Any rounding sends a few close calls the other way.
-_TOLERATED_ERROR = 5e-4  # Of an action's range. This is less than one step of the largest Discrete space.
+_TOLERATED_ERROR = 5e-4  # Of an action's range, or its levels'. Under one step of the largest Discrete space.
 _UNBOUNDED = 1e30
 
 
@@ -57,9 +57,10 @@ def _unpack_singles(layout: str, data: bytes, offset: int) -> tuple:
 
 
 def _count_differing(actions: np.ndarray, interface: Interface, as_floats: bool) -> int:
-    wanted, (low, high) = interface.actions, interface.action_bounds.astype(np.float64)
+    wanted, choices = interface.actions, interface.levels or interface.action_bounds.T
+    spans = np.array([np.ptp(each.astype(np.float64)) for each in choices])
     given = (actions.astype(np.float32) if as_floats and interface.is_box else actions).reshape(wanted.shape)
-    ranges = np.where(high - low < _UNBOUNDED, high - low, np.abs(wanted).max(axis=0, initial=0.0))
+    ranges = np.where((spans > 0) & (spans < _UNBOUNDED), spans, np.abs(wanted).max(axis=0, initial=0.0))
     return int((~(np.abs(given - wanted) <= _TOLERATED_ERROR * ranges)).any(axis=1).sum())
 
 

@@ -38,6 +38,11 @@ def label(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else f'"{comment(name)}"'
 
 
+def key_literal(key: str | int) -> str:
+    """A key of an observation, as plain Python even if it came from NumPy or an Enum."""
+    return ascii(str.__str__(key) if isinstance(key, str) else int(key))
+
+
 def single(number: float) -> str:
     """The shortest decimal that reads back as the same single-precision number, or as the largest one."""
     return repr(float(str(np.float32(min(max(number, -_LARGEST_SINGLE), _LARGEST_SINGLE)))))
