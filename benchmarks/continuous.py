@@ -12,7 +12,7 @@ from dynamatch.jit import kernel, rows
 # Steps, the return to reach, and the seeds and episodes that judge it.
 TARGETS = {
     "Pendulum-v1": (3000, -180, 10, 100),
-    "InvertedDoublePendulum-v5": (8000, 9000, 10, 20),
+    "InvertedDoublePendulum-v5": (8000, 9000, 10, 100),
     "Reacher-v5": (30_000, -4.3, 10, 200),
     "MountainCarContinuous-v0": (25_000, 90, 10, 30),
     "LunarLanderContinuous-v3": (100_000, 200, 10, 50),
