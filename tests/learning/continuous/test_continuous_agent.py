@@ -31,6 +31,19 @@ def test_it_settles_without_chatter(agent):
     assert agent.act([0.8]) < -0.9 and agent.act([-0.8]) > 0.9
 
 
+def test_it_prefers_the_smoother_of_two_equal_policies():
+    class Noisy(Homing):
+        def sense(self):
+            return super().sense() + self.np_random.normal(0, 0.05, 1)
+
+    env, agents = Noisy(limit=100), [dm.Agent(LINE, PUSH) for _ in range(2)]
+    agents[1].core.state.tuning["smoothness"] = 0.0
+    for agent in agents:
+        run_loop(agent, env, 4000)
+    usual, heedless = (dm.evaluate(agent, env, 20) for agent in agents)
+    assert usual.chatter < 0.95 * heedless.chatter and usual.mean > heedless.mean - 0.5
+
+
 def test_it_looks_ahead_only_through_a_model_that_predicts(agent):
     class Gusty(Homing):
         def step(self, action):
@@ -127,7 +140,7 @@ def test_a_hundred_sensors_and_twenty_actuators():
     env, mixing = Homing(20, extra=lambda rng: np.zeros(80)), np.random.default_rng(0).normal(size=(80, 20))
     env.extra = lambda rng: mixing @ env.position + rng.normal(0, 0.1, 80)
     idle = dm.evaluate(lambda observation: np.zeros(20), env, 10).mean
-    assert dm.evaluate(practised(env, 4000), env, 10).mean > 0.8 * idle
+    assert dm.evaluate(practised(env, 8000), env, 10).mean > 0.6 * idle
 
 
 def test_a_box_needs_bounds_and_one_of_no_width_is_kept():

@@ -134,22 +134,22 @@ def new_state(buffer: Buffer, actions: Actions, random: np.ndarray) -> State:
     sensors, actuators, spare = len(buffer.signals), actions.size, rows.zeros(WIDTH)
     generator = np.random.RandomState(int(random[0]) % 2**32)
     pair, outcomes = sensors + actuators, CHANGES + sensors
-    actor = Actor(
-        new_network(sensors, 2 * actuators, True, generator),
-        *(new_pass(2 * actuators, spare) for _ in range(2)),
-        *(rows.zeros(actuators) for _ in range(2)),
-    )
+    runs = [new_pass(2 * actuators, spare) for _ in range(2)]
+    network = new_network(sensors, 2 * actuators, True, generator)
+    first, second = (Critic(new_network(pair, 1, False, generator), new_pass(1, spare)) for _ in range(2))
     progress = np.zeros(1, PROGRESS)
     progress["effort"] = progress["blindness"] = 1.0
     progress["temperature"] = TUNING.first_temperature
-    moments = [np.zeros(count, MOMENTS) for count in (sensors, outcomes, 1)]
+    limits = np.array([actions.low, actions.high], np.float64)
     return State(
         buffer,
-        Scales(*moments, np.array([actions.low, actions.high], np.float64)),
-        actor,
-        *(Critic(new_network(pair, 1, False, generator), new_pass(1, spare)) for _ in range(2)),
+        Scales(np.zeros(sensors, MOMENTS), np.zeros(outcomes, MOMENTS), np.zeros(1, MOMENTS), limits),
+        Actor(network, runs[0], runs[1], rows.zeros(actuators), rows.zeros(actuators)),
+        first,
+        second,
         Model(new_network(pair, outcomes, True, generator), new_pass(outcomes, spare), rows.zeros(outcomes)),
-        *(new_transitions(sensors, actuators) for _ in range(2)),
+        new_transitions(sensors, actuators),
+        new_transitions(sensors, actuators),
         rows.zeros(1),
         _normals(),
         new_workspace(sensors, actuators),
