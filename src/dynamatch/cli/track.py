@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--acceleration", type=float, metavar="A", help="The limit per axis and second squared.")
 @click.option("--travel", nargs=4, type=float, metavar="X0 X1 Y0 Y1", help="Bounds on the view's centre.")
 @click.option("--dead-band", type=float, default=0.0, metavar="D", help="Stay at rest within this offset.")
-@click.option("--lookahead", type=int, metavar="K", help="Plan over K frames; 0 is plain servoing [32].")
+@click.option("--lookahead", type=int, metavar="K", help="Plan over K frames; 0 is plain servoing [24].")
 @click.option(
     "--lost", type=click.Choice(["hold", "home", "search"]), default="hold", help="After a loss [hold]."
 )

@@ -17,7 +17,7 @@ import numpy as np
 
 from dynamatch.jit import inlined, routine
 
-LOOKAHEAD = 32  # Frames, by default. On recordings, choosing it as the loop runs does no better.
+LOOKAHEAD = 24  # Frames. On recordings, choosing it as the loop runs does no better.
 ITERATIONS = 24  # Enough to converge.
 KNOTS = 12
 EDGE_COST = 4.0

@@ -15,10 +15,11 @@ from dynamatch.tracking.forecasting.forecaster import expected_error, predict
 
 TUNING = constants(
     errors=5.0,  # The gate's radius is so many RMS forecast errors,
-    strides=2.0,  # and so many of the target's and the camera's recent moves in a frame.
+    strides=4.0,  # and so many of the target's and the camera's recent moves in a frame.
     warm_up=6,  # Sightings before there is a gate.
     confirmation=0.13,  # Seconds that a jump must last.
-    scattered=2.5,  # Frames more, for surprises that do not agree.
+    scattered=2.5,  # Frames of waiting, for surprises that do not agree.
+    straight=4.0,  # The same as `same`, between that miss and twice the last.
     jumps=2.0,  # It also admits so many times the last jump that proved real,
     jump_kept=0.999,  # of which this share is remembered a frame later.
     same=9.0,  # Two misses agree if their squared size is so many times their squared difference.
@@ -61,10 +62,10 @@ def admit(gate: np.void, forecaster: np.void, time: float, x: float, y: float, c
     if suspect and not gate["tentative"]:
         gate["time"] = time
     elif suspect:
-        kicked = tuning["same"] * squared(miss_x - 2.0 * before[0], miss_y - 2.0 * before[1]) < size
+        kicked = tuning["straight"] * squared(miss_x - 2.0 * before[0], miss_y - 2.0 * before[1]) < size
         kicked = kicked and size > tuning["kick"] ** 2 * squared(before[0], before[1])
-        # Scattered surprises are held for longer, but a forecast gone wrong must not shut out the truth.
-        wait = gate["wait"] if stayed else gate["wait"] + tuning["scattered"]
+        # Scattered surprises are held only briefly, so that a forecast gone wrong cannot shut out the truth.
+        wait = gate["wait"] if stayed else tuning["scattered"]
         suspect = not kicked and time - gate["time"] < wait
         if kicked or (stayed and not suspect):
             gate["jump"] = math.sqrt(size)

@@ -17,7 +17,7 @@ from dynamatch.tracking.head.commands import in_view
 
 PARTICLES = 96
 TUNING = constants(
-    longest_run=100.0,  # Frames. Runs are log-uniform from one frame to this.
+    longest_run=40.0,  # Frames. Runs are log-uniform from one frame to this.
     missed=0.6,  # The chance that a frame misses a target that is in view.
     distance=0.5,  # The discount on a place, per view of distance from the camera.
     remoteness=0.5,  # The same, per squared view of distance from the last sighting.
