@@ -69,7 +69,7 @@ class Loop:
         if self._blocking:
             state = self._state
             if is_moving(state["blocking"], time, seen):
-                return (*state["goal"].tolist(), 0.0, 0.0, int(state["state"]))
+                return (float(state["goal"][0]), float(state["goal"][1]), 0.0, 0.0, int(state["state"]))
             if read_at < state["blocking"]["ended"]:
                 pan = math.nan  # It was read on the way.
         if not math.isnan(pan) and self._advance_encoder(read_at):
@@ -99,9 +99,8 @@ def _take(states: np.ndarray, time: float, sent: float, x: float, y: float) -> b
     state = states[0]
     model, forecaster, commands = state["model"], state["forecaster"], state["commands"]
     delay = model["delay"] + model["lag"]
-    supervise(
-        state["supervisor"], model["estimators"][PICTURE]["harm"] * (not model["prompt"]), model["reach"]
-    )
+    harm = 0.0 if model["prompt"] else model["estimators"][PICTURE]["harm"]
+    supervise(state["supervisor"], harm, time, delay, model["reach"])
     stride = 0.0 if model["prompt"] else state["steering"]["stride"]  # How far off the head's place may be.
     # What a search finds is bound to be a surprise.
     if state["state"] <= COASTING and not admit(state["gate"], forecaster, time, x, y, stride):

@@ -20,6 +20,7 @@ TUNING = constants(
     leaks=(25.0, 2.0),  # What each test forgets in the longest delay considered,
     alarms=(1.5, 27.0),  # the sum at which it starts to slow the loop,
     ceilings=(15.0, 50.0),  # and the most that it can be.
+    edge=0.75,  # Of the longest delay considered. A learned delay past this is evidence by itself.
     slowing=0.3,  # The log of the bandwidth that is lost for each unit past an alarm.
     slowest=1.0,  # The least bandwidth, times the longest delay considered.
 )
@@ -34,11 +35,15 @@ SUPERVISOR = np.dtype(
 
 
 @routine
-def supervise(supervisor: np.void, harm: float, reach: float) -> None:
+def supervise(supervisor: np.void, harm: float, time: float, delay: float, reach: float) -> None:
     """Take in a sighting. `harm` is the log of the squared error with the model, over that without."""
     tuning, sums, excess = supervisor["tuning"], supervisor["sums"], 0.0
     evidence = max(harm - tuning["slack"], 0.0) + tuning["acquittal"] * min(harm + tuning["slack"], 0.0)
     for test in range(2):
+        if test and delay > tuning["edge"] * reach:  # The true delay may lie beyond the candidates.
+            evidence = 1.0
+        elif test and time < reach:  # A first guess is expected to fail.
+            evidence = min(evidence, 0.0)
         sums[test] = clamp(
             sums[test] + evidence - tuning["leaks"][test] / reach, 0.0, tuning["ceilings"][test]
         )

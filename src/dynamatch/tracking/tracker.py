@@ -251,7 +251,10 @@ class Tracker(Storable):
         """The path of a simulated head that obeys this new tracker, as `replay` describes."""
         delay = self._camera.latency if latency is None else self._check_delay("latency", latency)
         head, commands, period = np.zeros(1, SIMULATED), self._whole["commands"], self._period
-        targets, path = np.require(targets, float, "CW"), np.empty((len(times), 2))  # Kernels check no types.
+        targets, path = (
+            np.require(targets, float, ["C", "W"]),
+            np.empty((len(times), 2)),
+        )  # Kernels check no types.
         self._begin(0.0, tuple(targets[0]))
         prepare_simulated(head[0], commands[0], delay / period, self._check_delay("lag", lag) / period)
         take_frame, run = (

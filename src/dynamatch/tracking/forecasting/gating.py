@@ -15,7 +15,7 @@ from dynamatch.tracking.forecasting.forecaster import expected_error, predict
 
 TUNING = constants(
     errors=5.0,  # The gate's radius is so many RMS forecast errors,
-    strides=4.0,  # and so many of the target's and the camera's recent moves in a frame.
+    strides=2.0,  # and so many of the target's and the camera's recent moves in a frame.
     warm_up=6,  # Sightings before there is a gate.
     confirmation=0.13,  # Seconds that a jump must last.
     scattered=2.5,  # Frames of waiting, for surprises that do not agree.
