@@ -168,6 +168,13 @@ def test_a_constant_set_point_is_refused_though_the_log_lacks_readings_that_the_
     assert find_causes(standardise(join([log(np.repeat(SETPOINTS, 4))]))[0]).shown.all()
 
 
+def test_a_model_that_is_the_controllers_inverse_is_refused():
+    setpoints, load = np.repeat([0.0, 0.2], 1200), lag(noise(2400, 6, seed=3), 0.995)
+    signals = under_pi(0.97, 0.03, 1.5, 0.05, setpoints, load)
+    with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):
+        dm.identify(dm.Log(*LOGGERS["mean inputs"](*np.array(signals)), 1))
+
+
 def test_a_constant_set_point_is_refused_under_a_slow_sensor():
     readings = np.repeat(noise(120, 1), 5)
     with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):

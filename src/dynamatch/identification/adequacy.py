@@ -16,6 +16,10 @@ from dynamatch.identification.validation import Validation
 _PLACES = 9  # Along the record, at which refits are compared.
 _LOBE = 2  # Frequency bins to each side, for a Hann window.
 _RISE = 1 - np.exp(-1)
+_ONLY_ANSWERS = (
+    "does little but answer the outputs, as under a controller whose set point stays put, so the log shows "
+    "the controller and not the plant"
+)
 
 
 def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int) -> str | None:
@@ -30,11 +34,17 @@ def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int)
     if partner := _partner(record, names, first):
         return f"{names[first]} and {partner} move together, so their effects cannot be told apart"
     if causes.fed_back[first]:
-        return (
-            f"{names[first]} does little but answer the outputs, as under a controller whose set point stays "
-            "put, so the log shows the controller and not the plant"
-        )
+        return f"{names[first]} {_ONLY_ANSWERS}"
     return f"{names[first]} hardly moves, or has no effect that stands out from the noise"
+
+
+def inverted(linear: Estimate, record: Record, fed_back: np.ndarray, names: Sequence[str]) -> str | None:
+    """Whether a fed-back input's step response dies away, as that of a PI controller's inverse does."""
+    point = np.zeros(linear.dynamics.transition.shape[1] - 1)
+    samples = min(record.samples, SETTINGS.search_samples) + linear.dynamics.delays.max()
+    sizes = np.abs(step_responses(linear.dynamics, point, samples)[: len(fed_back)]).max(axis=2)
+    faded = fed_back & (sizes[:, -samples // 2 :].max(axis=1) < SETTINGS.lasting * sizes.max(axis=1))
+    return f"{names[faded.argmax()]} {_ONLY_ANSWERS}" if faded.any() else None
 
 
 def unsettled(doubts: np.ndarray, record: Record, names: Sequence[str]) -> str | None:

@@ -61,7 +61,9 @@ def study(
     reason = adequacy.unexcited(record, causes, names, m)
     if reason and refuse:
         raise InsufficientLog.because(reason, logs)
-    finished = finish(select(record, bool(causes.fed_back.any()), rng), record)
+    choice = select(record, bool(causes.fed_back.any()), rng)
+    finished = finish(choice, record)
+    reason = reason or adequacy.inverted(choice.linear, record, causes.fed_back[:m], names)
     reason = reason or adequacy.unsettled(finished.doubts[:m], record, names)
     if reason and refuse:
         raise InsufficientLog.because(reason, logs)

@@ -85,6 +85,7 @@ class Settings:
     beside_integral: float = (
         0.5  # Under a constant set point, an integral leaves less of an input unexplained.
     )
+    lasting: float = 0.2  # In closed loop, the least share of its peak that a step response must keep.
     own_jump: float = 2.0  # Times the largest answer to the outputs: a test signal or a new set point.
 
 
