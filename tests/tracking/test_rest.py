@@ -57,3 +57,14 @@ def test_a_jump_that_lasts_is_followed_without_overshoot(fly):
     flight = fly(dm.Camera(60, 300, latency=0.2), targets, detections, period=1 / 30)
     assert flight.positions[:, 0].max() < 21.5
     assert flight.errors[120:].max() < 1.5
+
+
+@pytest.mark.parametrize(("dead_band", "noise"), [(2, 0), (0, 0.5)])
+def test_a_band_does_not_outlast_a_zoom_that_would_lose_the_target(dead_band, noise):
+    tracker = dm.Tracker(dm.Camera((60, 34), 300), 1 / 30, dead_band=dead_band)
+    position, random = np.zeros(2), np.random.default_rng(0)
+    for frame in range(600):
+        zoom, offset = 1 if frame < 200 else 20, (0, 0.01 * max(frame - 200, 0)) - position
+        assert abs(offset[1]) < 17 / zoom
+        seen = offset + random.normal(0, noise / zoom, 2)
+        position = tracker.step(frame / 30, seen, view=(60 / zoom, 34 / zoom)).position

@@ -142,3 +142,20 @@ def test_a_zoomed_view_lasts_and_decides_whether_a_target_has_left():
         return found
 
     assert states(view=20) - states() == {"searching"}
+
+
+def test_a_zoom_lasts_until_a_camera_brings_another_view():
+    tracker = dm.Tracker(dm.Camera(200, 1), 1.0)
+    tracker.step(0, None, view=20)
+    for camera, view in ((dm.Camera(200, 2), 20), (dm.Camera(100, 2), 100)):
+        tracker.camera = camera
+        assert tracker.snapshot().arrays["view"].tolist() == [view, view]
+
+
+def test_a_new_target_may_be_picked_in_the_same_frame():
+    tracker = dm.Tracker(dm.Camera(200, 5), 1.0)
+    for frame in range(20):
+        last = tracker.step(frame, (50, 0)).position
+    tracker.reset()
+    assert last[0] > 10
+    assert tracker.step(19, (0, 0)).position == pytest.approx(last)

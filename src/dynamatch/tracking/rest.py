@@ -60,16 +60,17 @@ def update_rest(
             miss + _LEAST_NOISE * view - rest["noise"]
         )
     rest["smoothed"] += (tuning["smoothing"] if sightings > 1 else 1.0) * (target - rest["smoothed"])
-    band = max(rest["dead_band"], min(tuning["width"] * rest["noise"], tuning["widest"] * view))
+    dead_band = rest["dead_band"] if rest["dead_band"] < 0.5 * view else 0.0  # A zoom may have overtaken it.
+    band = max(dead_band, min(tuning["width"] * rest["noise"], tuning["widest"] * view))
     rest["count"] = min(rest["count"] + 1.0, tuning["memory"])
     rest["mean"] += (target - rest["mean"]) / max(rest["count"], 1.0)
     settled = rest["count"] >= tuning["settling"]
     if rest["resting"]:
-        band = max(band, rest["band"])
+        band = max(band, min(rest["band"], tuning["widest"] * view))
         camera += rest["trim"]
         if min(abs(target - camera), abs(rest["smoothed"] - camera)) > band:
             rest["resting"], rest["trim"], rest["count"], rest["anchor"] = False, 0.0, 0.0, target
-        elif settled and rest["dead_band"] == 0.0 and _is_off_centre(rest, camera):
+        elif settled and dead_band == 0.0 and _is_off_centre(rest, camera):
             rest["trim"], rest["count"] = rest["trim"] + rest["mean"] - camera, -math.ceil(delay)
             rest["tolerance"] *= tuning["backoff"]
     elif abs(rest["smoothed"] - rest["anchor"]) > 0.5 * band + TINY:

@@ -29,7 +29,7 @@ STEERING = np.dtype(
         ("lookahead", np.float64),
         ("iterations", np.int64),
         ("stride", np.float64),
-        ("bias", np.float64, (2,)),  # As much of the encoder's correction as the plan starts from.
+        ("bias", np.float64, (2,)),  # As much of the drift as the plan starts from.
         # Scratch space.
         ("plan", PLAN),
         ("drift", np.float64, (2,)),  # From the commanded path to the world's coordinates.
@@ -84,15 +84,20 @@ def _origin(state: np.void, sent: float, axis: int) -> float:
         state["rests"][axis],
     )
     moves, bias = steering["moves"], steering["bias"]
-    if state["state"] == SEARCHING or (state["state"] == HOME and state["forecaster"]["sightings"]):
-        rest["resting"], rest["trim"], rest["count"] = False, 0.0, 0.0
+    correction, datum = model["correction"][axis], model["datum"][axis]
     # A head that obeys positions undoes a knock by itself, and one that obeys velocities does not. Taking up
-    # the encoder's correction more slowly than the delay is stable with either.
-    if moves != POSITIONS and not rest["resting"]:
+    # what the encoder adds more slowly than the delay is stable with either.
+    if model["prompt"] and moves != POSITIONS and not rest["resting"]:
         rate = 1.0 / (1.0 + 2.0 * (model["delay"] + model["lag"])) if moves == EITHER else 1.0
-        bias[axis] += rate * (model["correction"][axis] - bias[axis])
-    steering["drift"][axis] = bias[axis] + model["datum"][axis] * (moves != POSITIONS)
-    return commanded(commands, commands["issued"], sent, axis) + bias[axis]
+        bias[axis] += rate * (correction + datum - bias[axis])
+    steering["drift"][axis] = bias[axis] if model["prompt"] or moves == POSITIONS else correction + datum
+    # The target is located in the world's coordinates less the datum, whichever way the encoder is used.
+    origin = commanded(commands, commands["issued"], sent, axis)
+    origin += bias[axis] - datum if model["prompt"] else correction
+    away = state["forecaster"]["sightings"] or abs(state["loss"]["goal"][axis] - origin) > rest["dead_band"]
+    if state["state"] == SEARCHING or (state["state"] == HOME and away):
+        rest["resting"], rest["trim"], rest["count"] = False, 0.0, 0.0
+    return origin
 
 
 @routine
@@ -148,7 +153,7 @@ def _plan(state: np.void, sent: float, axis: int, origin: float) -> float:
             slope = (predict(state["forecaster"], start + time + width, axis) - origin - target) / width
         time, target = time + width, target + slope * width
         plan["targets"][knot] = target
-    position = origin - steering["bias"][axis] + steering["drift"][axis]
+    position = commanded(commands, commands["issued"], sent, axis) + steering["drift"][axis]
     lowest, highest = allowed_velocities(commands, sent, axis, position)
     behind, ahead = commands["travel"][axis, 0] - position, commands["travel"][axis, 1] - position
     margin = tuning["margin"] * commands["view"][axis]

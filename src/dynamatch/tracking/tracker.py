@@ -111,8 +111,10 @@ class Tracker(Storable):
                     "keep it, as with dataclasses.replace(tracker.camera, speed=...), or make a new Tracker"
                 )
         _dead_band(self._settings.dead_band, camera)
+        view = self._state["commands"]["view"].copy() if camera.view == self._camera.view else camera.view
         self._camera = camera
         set_camera(self._state, camera, self._period, self._settings)
+        self._state["commands"]["view"] = view  # A zoom lasts, unless the new camera has another view.
 
     @property
     def period(self) -> float:
@@ -219,7 +221,7 @@ class Tracker(Storable):
         return f"Tracker({self._camera}, period={self._period:g}), whose head has {learned}"
 
     def _begin(self, time: float, reading: tuple[float, float]) -> float:
-        carrying_on = self._time is not None and time > self._time
+        carrying_on = self._time is not None and time >= self._time
         start = self._latest[:2] if carrying_on else self._camera.home or (0.0, 0.0)
         place(self._state, np.array(start if math.isnan(reading[0]) else reading))
         if not carrying_on or self._settings.lost != "home":

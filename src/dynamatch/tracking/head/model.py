@@ -106,6 +106,17 @@ def apply_reading(models: np.ndarray) -> None:
 
 
 @routine
+def is_datum_steady(model: np.void, view: np.ndarray) -> bool:
+    """False while commands may be on their way to a late encoder. Steering by the datum then would hunt."""
+    picture, moving = model["estimators"][PICTURE], False
+    for axis in range(2):
+        inputs = picture["inputs"][axis]
+        for earlier in inputs:
+            moving |= abs(earlier - inputs[0]) > picture["tuning"]["resolution"] * view[axis]
+    return not moving or model["prompt"] != 0 or model["estimators"][ENCODER]["measurements"] == 0
+
+
+@routine
 def _believed(model: np.void, axis: int) -> float:
     """Where the model puts the head at the time of the reading, in the world's coordinates."""
     shares = model["estimators"][ENCODER if model["prompt"] else PICTURE]["shares"]

@@ -8,7 +8,7 @@ from dynamatch.jit import inlined, kernel
 from dynamatch.tracking.arithmetic import clamp, constants
 from dynamatch.tracking.forecasting.forecaster import expected_error, last_sighting, predict
 from dynamatch.tracking.head.commands import in_view
-from dynamatch.tracking.head.model import nearest_turn
+from dynamatch.tracking.head.model import is_datum_steady, nearest_turn
 from dynamatch.tracking.search import glimpses, particles
 from dynamatch.tracking.search.glimpses import is_looking_around, look_around
 from dynamatch.tracking.search.particles import choose_look, rule_out, scatter
@@ -90,7 +90,7 @@ def next_state(states: np.ndarray, time: float, x: float, y: float) -> int:
         _search(loss, forecaster, commands, model, time)
     elif loss["state"] == HOLDING:
         goal[0], goal[1] = last_sighting(forecaster, 0), last_sighting(forecaster, 1)
-    elif loss["state"] == HOME:
+    elif loss["state"] == HOME and (state["state"] != HOME or is_datum_steady(model, view)):
         goal[0] = nearest_turn(model, loss["home"][0] - model["datum"][0], model["position"][0])
         goal[1] = loss["home"][1] - model["datum"][1]
     state["state"] = SEARCHING if looking else loss["state"]
