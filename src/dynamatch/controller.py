@@ -66,9 +66,9 @@ class Function(Controller):
 
 def as_controller(source: Any, role: str) -> Controller:
     """A controller, its `act` method or a function, as a controller. `role` names it in the error."""
-    owner = getattr(source, "__self__", None)
-    if isinstance(owner, Controller) and source == owner.act:
-        return owner
+    owner: Any = getattr(source, "__self__", None)
+    if hasattr(owner, "act") and source == owner.act:
+        source = owner  # It may have a `reset`.
     if isinstance(source, Controller):
         return source
     if not callable(getattr(source, "act", source)):

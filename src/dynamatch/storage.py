@@ -127,6 +127,7 @@ def write(path: PathLike, saved: Saved) -> None:
     """Write atomically, to exactly this name."""
     header = json.dumps({"format": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields})
     arrays: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **saved.arrays}
+    assert all(array.dtype.kind in "biuf" for array in arrays.values()), "a file holds only plain numbers"
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
         raise InputError(f"this {saved.kind} is past the limit of {MAX_BYTES:,} bytes for a saved file")
     with replacing(path) as file:

@@ -197,3 +197,17 @@ def test_a_distilled_tree_is_compared_with_the_baseline_that_the_agent_follows()
     agent, env = guided(300), Homing(dimensions=2)
     small, baseline = dm.distill(agent, env, leaves=8, steps=20_000), dm.evaluate(agent, env, 300)
     assert small.agent_evidence.mean == pytest.approx(baseline.mean, abs=4 * small.agent_evidence.stderr)
+
+
+def test_a_glitch_of_the_reward_does_not_lower_the_bar_for_trials():
+    agent = guided(200, deadbeat, 1)
+    agent.observe([0.5], agent.explore(np.array([0.5])), -65535.0, [0.4])
+    run_loop(agent, Homing(), 200)
+    assert agent.supervisor.record.lowest > -30
+
+
+def test_the_act_method_of_a_users_object_brings_its_reset():
+    class Acting(Counting):
+        act = Counting.__call__
+
+    assert dm.evaluate(Acting().act, Homing(), 3).episodes == 3  # Unless it is reset, it fails at 30 steps.

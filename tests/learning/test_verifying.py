@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import dynamatch as dm
+from benchmarks.simulators import simulator
 from dynamatch.learning.selection import lower_bound
 from tests.learning.tasks import LINE, THREE, Homing, run_loop
 
@@ -83,3 +84,7 @@ def test_terminations_and_chatter_are_counted():
     assert (flipped.terminated, flipped.chatter) == (0, 0.125)
     fallen = dm.evaluate(lambda observation: 0, "CartPole-v1", 7)
     assert (fallen.terminated, fallen.chatter) == (7, None)
+
+
+def test_a_target_at_the_most_that_a_task_can_give_is_verified():
+    assert dm.learn(simulator("CartPole-v1"), 400_000, target=500, seed=1).run.stop == "target"

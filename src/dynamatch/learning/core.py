@@ -1,5 +1,6 @@
 """What drivers and training need from a learner, whichever way it holds its values."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from types import ModuleType
@@ -57,6 +58,11 @@ class Core(ABC):
     def hold(self) -> int:
         """The steps that one decision usually lasts."""
         return 1
+
+    @property
+    def largest_reward(self) -> float:
+        """The most that a reward is believed to be, either way, unless it ends an episode."""
+        return math.inf
 
     def reserve(self, steps: int) -> None:  # noqa: B027
         """Make room for this many more steps, since kernels cannot allocate. It may replace `state`."""

@@ -25,6 +25,7 @@ class Candidate:
     policy: Any
     proven: bool = False
     episodes: list[Episode] = field(default_factory=list)
+    deviation: float = 0.0  # Of its returns when it was proven.
 
     def returns(self, count: int | None = None) -> np.ndarray:
         """The sums of its first episodes."""

@@ -42,7 +42,8 @@ class Learner(Controller, storage.Storable, ABC):
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The best action that it knows, of those for which `mask` is true. It learns nothing from this."""
-        return self.delegate.act(observation, mask)
+        best = self.supervisor.best  # Two properties would add a tenth to the time.
+        return (best.policy if best else self.delegate).act(observation, mask)
 
     def reset(self) -> None:
         """Start an episode: forget the `history`, and reset the baseline."""

@@ -14,11 +14,13 @@ class _Tuning(NamedTuple):
     least_episodes: int = 20  # To verify a target, and for evidence to stand alone.
     least_steps: int = 4000  # To verify a target, so that short episodes meet their rarer failures.
     usual_episodes: int = 400  # A check that would need more than this is given up.
-    most_episodes: int = 1000  # So many speak for themselves, whatever failed before.
+    most_episodes: int = 1000  # So many speak for themselves, whatever failed before,
+    most_steps: int = 100_000  # and so do `race_episodes` that took this long.
     confidence: float = 2.5  # In standard errors. It is high because the test is repeated until it passes.
     hope: float = 0.5  # In standard errors: how much better than it seems a policy is taken to be, to go on.
     failure_weight: float = 0.5  # In episodes: Jeffreys' prior for an event that has not been seen.
     race_episodes: int = 200  # For one candidate.
+    few_episodes: int = 2  # Too few to measure a spread by.
     racing_share: float = 0.9  # The rest of a race's steps go to the winner alone.
     doubted_gain: float = 1 / 3  # Of a lead over practice, which counts as spread while episodes are few.
 
@@ -52,11 +54,12 @@ class Judge(Player):
             if count < look:
                 continue
             look, returns = count + 1 + count // TUNING.least_episodes, candidate.returns()
-            ample = (
-                count >= TUNING.usual_episodes
-                or sum(each.steps for each in candidate.episodes) >= TUNING.least_steps
+            steps = sum(each.steps for each in candidate.episodes)
+            ample = count >= TUNING.usual_episodes or steps >= TUNING.least_steps
+            plenty = count >= TUNING.most_episodes or (
+                count >= TUNING.race_episodes and steps >= TUNING.most_steps
             )
-            bound = lower_bound(returns, worst if count < TUNING.most_episodes else math.inf)
+            bound = lower_bound(returns, math.inf if plenty else worst)
             if count >= TUNING.least_episodes and ample and bound >= target:
                 return True
             # Give up once even a hopeful reading of the lead would take too many episodes to prove.
@@ -130,7 +133,9 @@ def _ranked(candidates: list[Candidate]) -> list[Candidate]:
 
     def merit(candidate: Candidate) -> tuple[float, float, bool]:
         benefit = 0.0
-        if candidate.proven and count > 1:
+        if candidate.proven and count <= TUNING.few_episodes:
+            benefit = candidate.deviation / math.sqrt(count)
+        elif candidate.proven:
             benefit = lead(candidate, max(played, key=lambda each: each.returns(count).sum())).stderr
         discounted = sum(each.discounted for each in candidate.episodes[:count])
         # In a dead heat over many episodes, a newer policy has the better values.

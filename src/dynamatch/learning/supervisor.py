@@ -160,6 +160,8 @@ class Supervisor:
     def score(self, stream: int, reward: float, ended: bool) -> None:
         """Count a step that was steered."""
         turn, lowest, reference = self.rounds[stream], self.record.lowest, self.scores[BASELINE]
+        if self.follows_baseline and turn.role != OWN and not ended:
+            reward = max(reward, -self.core.largest_reward)  # A glitch must not lower the bar for trials.
         turn.steps, turn.score = turn.steps + 1, turn.score + reward
         turn.lowest = min(turn.lowest, turn.score)
         if reference and turn.score < lowest - TUNING.margin * max(-lowest, abs(reference[-1])):

@@ -158,7 +158,9 @@ class Trainer:
             self._supervisor.review_age()
             return False
         share = 1 - SCHEDULE.duel_share * self._supervisor.guards
-        incumbent = [Candidate(best.policy, proven=True)] if best else []
+        incumbent = (
+            [Candidate(best.policy, proven=True, deviation=best.evidence.returns.std())] if best else []
+        )
         waves = SCHEDULE.episodes_a_candidate / min(self._driver.width, 2)
         entrants = [*incumbent, *candidates][: max(1 + len(incumbent), int(share * affordable / waves))]
         winner = self._judge(end - (1 - share) * (end - self._driver.steps)).race(entrants)

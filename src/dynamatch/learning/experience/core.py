@@ -1,5 +1,6 @@
 """The part of a `Core` that its buffer answers for."""
 
+import math
 from abc import ABC
 
 import numpy as np
@@ -33,6 +34,10 @@ class ReplayCore(Core, ABC):
     @property
     def time_constant(self) -> float:
         return self.buffer.status["time_constant"].item()
+
+    @property
+    def largest_reward(self) -> float:
+        return TUNING.reward_fence * self.buffer.status["second_reward"].item() or math.inf
 
     def visited(self) -> np.ndarray:
         return self.buffer.points[: stored(self.buffer), : self.sensors.size].copy()
