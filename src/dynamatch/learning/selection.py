@@ -65,7 +65,7 @@ class Judge(Player):
             # Give up once even a hopeful reading of the lead would take too many episodes to prove.
             sample = Evaluation(returns)
             needed = TUNING.confidence * math.sqrt(min(1.0, count / TUNING.usual_episodes))
-            if count >= TUNING.most_episodes or sample.mean - target < (needed - TUNING.hope) * sample.stderr:
+            if plenty or sample.mean - target < (needed - TUNING.hope) * sample.stderr:
                 return False
         return None if candidate.episodes and candidate.returns().mean() >= target else False
 
