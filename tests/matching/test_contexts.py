@@ -67,3 +67,15 @@ def test_a_bad_context_is_refused_and_nothing_is_lost(bad):
         matcher.ask(bad)
     matcher.tell(trial, 1.0)
     assert matcher.ask([3, 4]).settings["horizon"] in HORIZONS["horizon"]
+
+
+def test_a_setting_that_was_tried_only_on_the_wrong_side_of_a_cut_gets_another_chance():
+    def finds_both(seed):
+        rng, matcher = np.random.default_rng(seed), dm.Matcher({"horizon": [5, 10, 20, 40]}, seed=0)
+        for speed in rng.uniform(0, 10, 400):
+            trial = matcher.ask(context=[speed])
+            cost = abs(np.log(trial.settings["horizon"] / (40 if speed > 4 else 5)))
+            matcher.tell(trial, cost + rng.normal(0, 0.1))
+        return [matcher.best(context=[speed])["horizon"] for speed in (1, 9)] == [5, 40]
+
+    assert sum(map(finds_both, range(150))) >= 148

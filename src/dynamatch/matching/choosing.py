@@ -25,6 +25,7 @@ from dynamatch.matching.state import (
     State,
 )
 from dynamatch.partition.trees import locate
+from dynamatch.randomness import normal, uniform
 
 _JITTER = 1e-9  # Keeps a variance above zero.
 
@@ -39,7 +40,7 @@ def choose(state: State, context: np.ndarray) -> int:
         chosen = status["start"]
     else:
         headroom = -math.inf if untimed else _headroom(state, context)
-        chosen = _lowest_bound(state, node, headroom)
+        chosen = _lowest_bound(state, node, headroom, len(context) > 0)
         if chosen < 0:
             chosen = _quickest(state, node, 0.0, False)
             if not untimed and _tail(state, chosen, 0.0) > headroom:
@@ -119,16 +120,19 @@ def give_bonuses(state: State, node: int, groups: np.ndarray, best: int) -> None
 
 
 @inlined
-def _lowest_bound(state: State, node: int, headroom: float) -> int:
+def _lowest_bound(state: State, node: int, headroom: float, contextual: bool) -> int:
     """The setting with the lowest bound among those that may keep the deadline, or -1."""
     status, tuning = state.status[0], state.tuning[0]
     # With misses to spare, doubt about a setting's time is a reason to try it. In debt, it rules it out.
     spare = status["slack"] - status["open"] / 2 - tuning["miss_reserve"]
     doubt = min(max(-spare, -tuning["most_daring"]), tuning["most_caution"])
+    # Only trying rivals all over a cell can show that one of them is better in a part of it.
+    share = tuning["probing"] / (1.0 + state.surfaces[node]["trials"] / tuning["probing_trials"])
+    probing = contextual and uniform(state.random) < share
     bounds, chosen, lowest = state.beliefs[node, BOUND], -1, math.inf
     times, noise = state.beliefs[TIME], state.weights[TIME, NOISE]
     for setting in range(status["settings"]):
-        bound = bounds[setting]
+        bound = bounds[setting] + (tuning["perturbation"] * normal(state.random) if probing else 0.0)
         if bound < lowest and headroom < math.inf:
             if _tail(state, setting, doubt) > headroom:
                 continue

@@ -17,6 +17,9 @@ class Tuning(NamedTuple):
     recheck: float = 1.4  # The bonus for being as stale as the search is old,
     recheck_trials: float = 200.0  # where the search counts as older by this.
     few_settings: float = 4.0  # With more settings than this, it falls as their square.
+    probing: float = 0.3  # With a context, the share of a young cell's choices whose bounds are perturbed,
+    probing_trials: float = 150.0  # the trials after which that has halved,
+    perturbation: float = 0.5  # and their deviation.
     neighbour: float = 2.0  # The same for untried settings next to the best, shared among the knobs.
     time_doubt: float = 0.5  # Deviations added to the time of a setting that is to be recommended.
     miss_cost: float = 1.3  # Between settings that both keep the miss rate, what a miss is worth.
