@@ -45,7 +45,8 @@ def main(arguments=None):
         result = dm.evaluate(agent, Rig(), 20)
         print(
             f"seed {seed}: {'the PID' if agent.follows_baseline else 'the agent'} is in charge, "
-            f"{hits} end stops, cost {result.mean / cost:.2f}, settled error {settled_error(agent, Rig()) / error:.2f}, "
+            f"{hits} end stops, cost {result.mean / cost:.2f}, "
+            f"settled error {settled_error(agent, Rig()) / error:.2f}, "
             f"chatter {result.chatter:.1%}",
             flush=True,
         )
