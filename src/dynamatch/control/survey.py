@@ -77,7 +77,7 @@ def survey(model: Model, limits: Limits) -> Survey:
         raise InputError("this model's inputs have no effect on its outputs, so nothing can control it")
     swings = np.minimum(np.ptp(bounds, axis=1) / 2, 2.0)
     reach = np.abs(steps) @ swings
-    risen = (reach >= np.minimum(1.0, (1 - 1 / np.e) * reach.max(axis=0))).argmax(axis=0).max()
+    risen = (reach >= np.minimum(1.0, (1 - np.exp(-1)) * reach.max(axis=0))).argmax(axis=0).max()
     ramp = (swings * model.input_scale[:m] / (limits.rates * model.period)).max()
     rise = round(max(risen - delays.min(), 0) + 1 + min(ramp / 2, MAX_LOOKAHEAD))
     return Survey(model, limits, bounds, state, inputs, by_state, by_tap @ spread, delays, steps, rise)
