@@ -74,9 +74,9 @@ def still_swing(head, seed, **options):
     ).max()
 
 
-def swing_after_a_jump(kind, before, after, seed, **options):
+def swing_after_a_jump(head_kind, before, after, seed, **options):
     """The delay jumps as the target moves for half a second. The largest swing from 3 s after the jump."""
-    head, scale = kind(before), SCALES[seed % 2]
+    head, scale = head_kind(before), SCALES[seed % 2]
     targets = waypoints([0, 1, 4, 6, 6.5, 14], [5, 5, 35, 35, 25, 25])
 
     def jump(time):
