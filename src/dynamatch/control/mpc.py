@@ -31,16 +31,23 @@ class MPC(Storable):
 
     Args:
         model: From `identify`.
-        input_limits: A (low, high) pair for each input. They are never broken.
-        rate_limits: For each input, the most that it may change in a second, or None. Never broken.
-        output_limits: For each output, a (low, high) pair or None. They give way if they cannot be kept.
+        input_limits: A (low, high) pair for each input, in its unit. They are never broken.
+        rate_limits: For each input, the most that it may change, in its unit per second, or None. They are
+            never broken.
+        output_limits: For each output, a (low, high) pair in its unit, or None. Either side may be None.
+            They give way if they cannot be kept.
         weights: For each output, what its squared error counts for, in standard deviations of the log.
-        lookahead: How many samples ahead it predicts. By default it chooses.
+        lookahead: How many samples ahead it predicts, dead time included. By default it chooses.
         deadline: The seconds that a step may take. It shortens its plans as far as it must.
 
     Attributes:
-        model: The model.
+        model: The model that it predicts with.
+        deadline: The seconds that a step may take, or None.
         robust: Whether the simulated loop settles with 30% more or less gain and one more sample of delay.
+            If not, making it gave a warning.
+
+    Raises:
+        InputError: If the limits do not fit the model.
     """
 
     def __init__(
@@ -86,8 +93,9 @@ class MPC(Storable):
     def reset(self, measured: ArrayLike | None = None, inputs: ArrayLike | None = None) -> None:
         """Forget the past, for a bumpless start from what the plant reads and gets now.
 
-        Without `measured`, it starts from the next step's. Without `inputs`, it supposes that the plant gets
-        what holds the model at that reading.
+        Args:
+            measured: The outputs now, each in its unit. By default, those of the next step.
+            inputs: What the plant gets now, each in its unit. By default, what holds the model at `measured`.
         """
         names = self.model.output_names, self.model.input_names
         readings, given = (
@@ -106,14 +114,22 @@ class MPC(Storable):
         applied: ArrayLike | None = None,
         disturbances: ArrayLike | None = None,
     ) -> np.ndarray:
-        """The inputs to apply from now until the next sample.
+        """The inputs to apply from now until the next sample. Call it once in each `model.period`.
 
         Args:
-            measured: The outputs. NaN is a missed sample.
-            setpoint: One for each output, or rows of them: for now, and for the samples ahead. The last row
-                holds from then on. NaN leaves an output free within its limits.
-            applied: What the plant really got at the last step, if that was not what `step` returned.
-            disturbances: The model's measured disturbances. Without them, they stay as they last were.
+            measured: The outputs, each in its unit. NaN is a missed sample.
+            setpoint: One for each output in its unit, or rows of them: for now, and for the samples ahead.
+                The last row holds from then on. NaN leaves an output free within its limits.
+            applied: What the plant really got at the last step, in the inputs' units, if that was not what
+                `step` returned.
+            disturbances: The model's measured disturbances, each in its unit. Without them, they stay as they
+                last were.
+
+        Returns:
+            A value for each input, in its unit and within its limits.
+
+        Raises:
+            InputError: If an argument is infinite, or has the wrong length. The controller is then unchanged.
         """
         started = perf_counter() if self._pacer else 0.0
         try:

@@ -28,8 +28,13 @@ from dynamatch.jit import kernel
 class Loop(NamedTuple):
     """input = kp error + ki (integral of the error) - kd (slope of the measurement, filtered).
 
-    The gains are in the plant's units and seconds. `filter` is the time constant of a first-order filter on
-    the slope, in seconds. `input` and `output` count from 0.
+    Attributes:
+        kp: The proportional gain, in the input's unit per unit of the output.
+        ki: The integral gain, in the unit of `kp` per second.
+        kd: The derivative gain, in the unit of `kp` times seconds.
+        filter: The time constant of a first-order filter on the slope, in seconds.
+        input: Which of the model's inputs it sets, counting from 0.
+        output: Which of the model's outputs it controls, counting from 0.
     """
 
     kp: float
@@ -52,7 +57,19 @@ class Gains(tuple[Loop, ...]):
 def tune_pid(model: Model, input_limits: Any, *, rate_limits: Any = None) -> Gains:
     """The PID gains with the least error on the model that keep the inputs calm and the loop robust.
 
-    Inputs are paired with outputs by the relative gain array (Bristol, 1966). The limits are as for `MPC`.
+    Inputs are paired with outputs by the relative gain array (Bristol, 1966). It warns if no gains were found
+    that settle with 30% more or less gain and one more sample of delay.
+
+    Args:
+        model: From `identify`.
+        input_limits: A (low, high) pair for each input, in its unit.
+        rate_limits: For each input, the most that it may change, in its unit per second, or None.
+
+    Returns:
+        A `Loop` for each output that has an input to control it.
+
+    Raises:
+        InputError: If the limits do not fit the model.
     """
     looked_over = survey(model, checked_limits(model, input_limits, rate_limits))
     gains, robust = best_pid(looked_over)

@@ -14,6 +14,12 @@ def demo_log(seed: int = 0) -> Log:
     """Forty minutes of a simulated heater, with its power Q1 in % and its temperature T1 in degC.
 
     It gains 0.7 degC for each %, through lags of 90 s and 15 s and a dead time of 8 s.
+
+    Args:
+        seed: A whole number, for the sensor's noise and the dither on the power.
+
+    Returns:
+        1,200 samples, 2 s apart, of a PI controller that follows eight set points.
     """
     rng = np.random.default_rng(seed)
     block = sensor = _ROOM

@@ -30,14 +30,19 @@ class InsufficientLog(InputError):
 
 
 def excitation(log: Log, amplitudes: ArrayLike, samples: int | None = None, seed: int = 0) -> np.ndarray:
-    """A test signal (samples, inputs) at the log's period, to add to the plant's inputs.
+    """A test signal at the log's period, to add to the plant's inputs.
 
     Each column is an independent square wave about zero. Its holds are spread evenly in their logarithm, from
     2 samples to a twentieth of the whole, so it suits any time constant in between.
 
     Args:
-        amplitudes: For each input, in its own units.
-        samples: By default the log's own length, within 1,000 to 20,000.
+        log: A log of the plant, which gives the period and the inputs.
+        amplitudes: How far the wave goes to either side, for each input in its own unit, or one for all.
+        samples: How many periods it lasts. By default the log's own length, within 1,000 to 20,000.
+        seed: A whole number, for the order of the holds.
+
+    Returns:
+        Shape (samples, inputs), in the inputs' units.
     """
     if not isinstance(log, Log):
         raise InputError(f"excitation takes a Log, got {type(log).__name__}")

@@ -38,10 +38,19 @@ def identify(
     """Learn a plant's delays, order, hidden state, noise and cells from one or more logs of it.
 
     Args:
-        seed: For the search for cells.
+        logs: A `Log`, or a list of them with the same signals and period. They may be taken in closed loop.
+        seed: A whole number, for the random search for cells.
         refuse: Raise `InsufficientLog`, which says what experiment to run, in place of returning a model that
             is not fit for control. If False, the reason goes into the model's `notes`.
         keep_glitches: Take spikes and stuck readings in the outputs as real.
+
+    Returns:
+        The model, from which `MPC` and `tune_pid` make controllers.
+
+    Raises:
+        InsufficientLog: If the logs do not show enough of the plant.
+        InputError: If the logs differ in their signals or period, or past 12 inputs and disturbances,
+            6 outputs or 5,000,000 samples in all.
     """
     return study(logs, seed, refuse=refuse, keep_glitches=keep_glitches).model
 

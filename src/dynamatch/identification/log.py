@@ -19,13 +19,36 @@ class Log:
     `disturbances`, across which the plant cannot be simulated. `log[a:b]` is a part of the log.
 
     Args:
-        inputs: Shape (n, m), in the plant's own units. One dimension is one column.
-        outputs: Shape (n, p).
+        inputs: What the controller sets: shape (samples, inputs), in the plant's own units. One dimension is
+            one column.
+        outputs: What it is to control: shape (samples, outputs), in the plant's own units.
         period: Seconds from one row to the next.
-        disturbances: Shape (n, d): what is measured and drives the plant, but cannot be set.
-        input_names, output_names, disturbance_names: By default a data frame's own, or u1, y1, d1 and so on.
-        input_units, output_units, disturbance_units: Labels only, "" where unknown. Nothing is converted.
+        disturbances: What is measured and drives the plant, but cannot be set: shape (samples, disturbances),
+            in the plant's own units.
+        input_names: One for each input. By default a data frame's own, or u1, u2 and so on.
+        output_names: One for each output. By default a data frame's own, or y1, y2 and so on.
+        disturbance_names: One for each disturbance. By default a data frame's own, or d1, d2 and so on.
+        input_units: A label such as "%" for each input, or "" where unknown. Nothing is converted.
+        output_units: The same, for each output.
+        disturbance_units: The same, for each disturbance.
         notes: How the log was read, a sentence each.
+
+    Attributes:
+        inputs: Shape (samples, inputs), in the plant's own units. `len(log)` counts the samples.
+        outputs: Shape (samples, outputs), in the plant's own units.
+        disturbances: Shape (samples, disturbances), in the plant's own units. It may have no columns.
+        period: Seconds from one row to the next.
+        input_names: A name for each input.
+        output_names: A name for each output.
+        disturbance_names: A name for each disturbance.
+        input_units: A label for each input's unit, or "".
+        output_units: A label for each output's unit, or "".
+        disturbance_units: A label for each disturbance's unit, or "".
+        notes: How the log was read, a sentence each.
+
+    Raises:
+        InputError: If the arrays differ in length or hold an infinite value, or past 5,000,000 samples or 16
+            columns in one of them.
     """
 
     def __init__(

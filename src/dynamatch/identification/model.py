@@ -27,16 +27,27 @@ class Model(Storable):
         dynamics: Its equations, on signals scaled as (value - centre) / scale.
         period: Seconds from one sample to the next.
         refits: The same equations, each fitted without a part of the log.
-        input_centre, input_scale: Shape (m + d,): the inputs, then the disturbances.
-        output_centre, output_scale: Shape (p,).
-        input_range, output_range: The least and most of each signal in the log, in the plant's units.
+        input_centre: Shape (m + d,): the log's mean of each input and then each disturbance, in its unit.
+        input_scale: Shape (m + d,): their standard deviations in the log, in the same units.
+        output_centre: Shape (p,): the log's mean of each output, in its unit.
+        output_scale: Shape (p,): their standard deviations in the log, in the same units.
+        input_range: Shape (m + d, 2): the least and most of each input and disturbance in the log, in its
+            unit.
+        output_range: Shape (p, 2): the least and most of each output in the log, in its unit.
         noise: For each output, the deviation of a prediction one sample ahead, in the plant's units.
-        disturbance_noise: For each disturbance, the deviation of its sensor's noise.
+        disturbance_noise: For each disturbance, the deviation of its sensor's noise, in its unit.
         drift: Shape (n, p): how the sum of those errors, scaled, pushes the state, as a changing load does.
         fit: For each output, 1 - RMS error / deviation, in free runs over samples that were not fitted.
+            1 is perfect, and 0 is no better than the mean.
         horizon: The length of those free runs, in samples.
         cells: How many local linear models the log passed through.
         samples: How many samples it was fitted to.
+        input_names: The log's name for each input.
+        output_names: The log's name for each output.
+        disturbance_names: The log's name for each disturbance.
+        input_units: The log's label for each input's unit, or "".
+        output_units: The log's label for each output's unit, or "".
+        disturbance_units: The log's label for each disturbance's unit, or "".
         notes: What `identify` noticed, a sentence each.
     """
 
@@ -96,10 +107,17 @@ class Model(Storable):
     def simulate(
         self, inputs: ArrayLike, past: Log | None = None, disturbances: ArrayLike | None = None
     ) -> np.ndarray:
-        """The outputs (samples, p) of a free run. Row k is at the time of `inputs[k]`.
+        """A free run: the outputs that these inputs give, with no measurement to correct them.
 
-        It carries on from `past`, which ends one period before row 0, or else starts at rest under the
-        first inputs. Without `disturbances`, they stay as they last were, or else at their mean.
+        Args:
+            inputs: Shape (samples, m), one period apart, in the plant's units.
+            past: A log that ends one period before row 0, and sets the state and any load. Without it, the
+                run starts at rest under the first inputs.
+            disturbances: Shape (samples, d), in the plant's units. Without them, they stay as they last were,
+                or else at their mean.
+
+        Returns:
+            Shape (samples, p), in the plant's units. Row k is at the time of `inputs[k]`.
         """
         m = len(self.input_names)
         earlier, measured = self._scaled(past) if past is not None else (None, None)
@@ -122,9 +140,13 @@ class Model(Storable):
         return self.output_centre + self.output_scale * outputs
 
     def operating_point(self, at: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The state, and the scaled inputs and disturbances, at rest with outputs `at` or as near as can be.
+        """Where the plant rests with given outputs, or as near to them as it can.
 
-        By default that is at the log's mean outputs. NaN leaves an output free.
+        Args:
+            at: A value for each output, in its unit. NaN leaves one free. By default the log's means.
+
+        Returns:
+            The state, and the inputs and disturbances as (value - `input_centre`) / `input_scale`.
         """
         outputs = np.zeros(len(self.output_names))
         if at is not None:
@@ -136,9 +158,14 @@ class Model(Storable):
     def linear(
         self, at: ArrayLike | None = None, *, disturbances: bool = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """A, B, C and D in discrete time and the plant's units, for small changes about outputs `at`.
+        """A linear state-space model for small changes about rest, for python-control or SciPy.
 
-        Delays become states. With `disturbances`, B and D have their columns too, after the inputs'.
+        Args:
+            at: The outputs at which it rests, each in its unit. By default the log's means.
+            disturbances: Give B and D a column for each disturbance too, after those of the inputs.
+
+        Returns:
+            A, B, C and D, in discrete time at `period` and in the plant's units. Delays become states.
         """
         a, b, c = self.dynamics.linear(*self.operating_point(at))
         b = (b / self.input_scale)[:, : None if disturbances else len(self.input_names)]

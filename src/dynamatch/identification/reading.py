@@ -34,6 +34,7 @@ def read_log(
     """Read a log from delimited text. Its `notes` say how, and where the file is ambiguous the error does.
 
     Args:
+        path: A CSV file, or other delimited text, with a column for each signal.
         inputs: The columns of what the controller sets, by name or by number from 1: a list, or "Q1,Q2".
         outputs: The columns of what it is to control.
         disturbances: The columns of what is measured and drives the plant, but cannot be set.
@@ -41,6 +42,13 @@ def read_log(
         period: Seconds between rows, for a file without times. A file with times is resampled to it.
         time_unit: The time column's unit, if it states none: "s", "ms", "us", "ns", "min", "h" or "d".
         keep_glitches: Keep spikes, stuck readings and codes such as -9999, which otherwise become NaN.
+
+    Returns:
+        The signals at one period, in the file's own units.
+
+    Raises:
+        InputError: If the file is ambiguous, damaged or past a limit, or lacks a column that was asked for.
+        OSError: If the file cannot be opened.
     """
     period = None if period is None else positive_number("period", period)
     unit = None if time_unit is None else unit_length(time_unit)

@@ -30,10 +30,16 @@ _TOLERATED_REPEATS = 0.02  # Motion capture repeats the odd stamp. More than thi
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One target's path, and a sentence on how it was read."""
+    """One target's path, and a sentence on how it was read.
 
-    times: np.ndarray  # (n,) float64 seconds, strictly rising
-    positions: np.ndarray  # (n, 2) float64, NaN where the target was not seen
+    Attributes:
+        times: Shape (samples,), in seconds, strictly rising.
+        positions: Shape (samples, 2): x and y in the file's own unit, NaN where the target was not seen.
+        description: Which format and columns were read, and how many rows were left out.
+    """
+
+    times: np.ndarray
+    positions: np.ndarray
     description: str = ""
 
 
@@ -49,11 +55,18 @@ def read_track(
 
     Args:
         path: MOTChallenge, OTB, LaSOT, UAV123, ETH/UCY, TUM, DeepLabCut, TrackNet, Tracker, or any table.
-        fps: Turns frame numbers or row numbers into seconds. It never overrides a time.
+        fps: Frames per second, to turn frame or row numbers into times. It never overrides a time.
         id: The track to read from a file that holds several: an id, or a name such as a body part.
         columns: Names, or numbers from 1: "X,Y", "TIME,X,Y", or roles as in "frame=1,id=2,x=3,y=4".
             A sequence or a dict does as well.
         time_unit: The time column's unit: "s", "ms", "us", "ns", "min", "h", "d" or "frames".
+
+    Returns:
+        The target's times and positions.
+
+    Raises:
+        InputError: If the file is ambiguous, damaged or past a limit.
+        OSError: If the file cannot be opened.
     """
     rate = None if fps is None else finite_number("fps", fps, least=1e-6, most=1e9)
     unit = None if time_unit is None else unit_length(time_unit)
