@@ -37,14 +37,27 @@ def distill(
     feature_names: Sequence[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> SmallTree:
-    """Find a tree with `leaves` at most or, without that, the smallest that keeps the agent's return.
+    """Find a small decision tree that does an agent's job.
 
-    agent: an agent or, if there is an env, any function from an observation to an action.
-    env: an id, an Env, a VectorEnv or a Simulator. With None, it imitates the agent on its stored experience.
-    steps: caps every env step taken, the final comparison with the agent included.
-    terms: the most sensors in one test. With 1, every test is a plain threshold.
-    feature_names: what to call the sensors in rules and exported code.
-    progress: called with the steps taken and the most that will be.
+    The search plays bad controllers on purpose, so `env` must not be real hardware.
+
+    Args:
+        agent: An agent or, if there is an env, any function from an observation to an action.
+        env: An id, an Env, a VectorEnv or a Simulator. With None, the tree imitates the agent on the states
+            in its memory, and its return is not measured.
+        leaves: The most leaves, up to 256. By default, the fewest that keep the agent's return.
+        seed: The same seed gives the same tree. None draws one.
+        steps: The most env steps, the final comparison with the agent included. By default 600,000, or
+            2,000,000 where a Simulator runs compiled, and twice that without `leaves`.
+        terms: The most sensors in one test, up to 16. With 1, every test is a plain threshold.
+        feature_names: What to call each sensor in rules and exported code.
+        progress: A function that is given the env steps taken, and the most that will be.
+
+    Returns:
+        The tree, with its return and the agent's on the same new episodes.
+
+    Raises:
+        InputError: If an argument is out of range, the env does not fit the agent, or a reading is past 1e30.
     """
     source = as_controller(agent, "what is distilled")
     leaves = None if leaves is None else whole_number("leaves", leaves, most=MAX_LEAVES)

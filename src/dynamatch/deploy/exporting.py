@@ -25,12 +25,25 @@ def export(
     safe_action: Any = None,
     precision: str = "single",
 ) -> str:
-    """The text of a controller as "c", "python" or "rules".
+    """Write a controller as a C header, a Python module or plain rules.
 
-    name: starts every name in the C, so that several controllers can share a program.
-    feature_names: what to call the sensors, in place of the controller's own names.
-    safe_action: what a policy does on a bad reading, such as NaN. By default, its action nearest to zero.
-    precision: whether a policy's C takes its readings as floats, "single", or as doubles, "double".
+    A policy's code is first run on states that it has met, and refused if it acts otherwise there.
+
+    Args:
+        controller: A small tree, an Agent, a GridAgent or an MPC.
+        to: "c", "python" or "rules".
+        name: A C identifier that starts every name in the C, so that several controllers can share a program.
+        feature_names: What to call each sensor, in place of the controller's own names.
+        safe_action: What a policy does on a bad reading, such as NaN, in the action's own units. By default,
+            its action nearest to zero.
+        precision: Whether a policy's C takes its readings as floats, "single", or as doubles, "double".
+
+    Returns:
+        The text, to be saved as UTF-8.
+
+    Raises:
+        InputError: If the controller has no such form, or its code would act otherwise on over 0.5% of the
+            states, as when a float loses a reading to its offset.
     """
     if not isinstance(to, str) or to not in EXTENSIONS:
         raise InputError(f"cannot export to {to!r}: choose from {', '.join(EXTENSIONS)}")

@@ -57,11 +57,19 @@ def _room(states: int, sensors: int, levels: int) -> tuple[np.ndarray, np.ndarra
 
 
 class SmallTree(Controller, Storable):
-    """A few rules. Each compares a sensor, or a weighted sum of a few, with a threshold.
+    """A few rules, made by `distill`. Each compares a sensor, or a weighted sum of a few, with a threshold.
 
-    `evidence` and `agent_evidence` are its returns and its teacher's, on the same new episodes, or None if
-    none were played, and `falls_short` is whether the first is far below the second. `agreement` is the share
-    of visited states on which the two choose the same action.
+    Attributes:
+        evidence: Its return, in the env's units of reward, on episodes that played no part in the search.
+            None if there was no env, or the steps were too few.
+        agent_evidence: The agent's return on the same episodes, or None.
+        falls_short: Whether it loses over 10% of the agent's lead over the best constant action.
+        agreement: The share of visited states, from 0 to 1, on which the two choose the same action, or one
+            within 5% of the range for a Box.
+        steps: The env steps that distilling took.
+        feature_names: What rules and exported code call each sensor.
+        observation_space: The Gymnasium space that it reads.
+        action_space: The Gymnasium space that it acts in.
     """
 
     def __init__(
@@ -87,10 +95,22 @@ class SmallTree(Controller, Storable):
         self.examples = np.empty((0, sensors.size))  # Points on which an export is checked.
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        """The action at the leaf that an observation reaches."""
+        """The action at the leaf that an observation reaches.
+
+        Args:
+            observation: As the env gives it, in the sensors' own units.
+            mask: A flag for each value of a discrete action, true where it is allowed.
+
+        Returns:
+            An action, as the env takes it.
+
+        Raises:
+            InputError: If a reading is NaN, infinite, or discrete and out of range.
+        """
         return self.policy.act(observation, mask)
 
     def reset(self) -> None:
+        """Forget the past readings and actions, if it has `history` or `rate_limits`, as a run starts."""
         self.policy.reset()
 
     def check_fits(self, observation_space: Any, action_space: Any) -> None:
@@ -102,7 +122,7 @@ class SmallTree(Controller, Storable):
 
     @property
     def leaves(self) -> int:
-        """How many rules it has."""
+        """How many leaves, or rules, it has."""
         return count_leaves(self.root)
 
     def describe(self) -> Description:

@@ -27,8 +27,13 @@ class Range:
     """A knob that may take any value from `low` to `high`, both included.
 
     Args:
-        log: Equal ratios count as equal steps, as suits a gain that spans decades.
+        low: The least value, in the knob's own unit.
+        high: The greatest value, in the same unit.
+        log: Equal ratios count as equal steps, as suits a gain that spans decades. It needs `low` above 0.
         integer: Only whole numbers, which are given as `int`.
+
+    Raises:
+        InputError: If an end is not finite, or `low` is not below `high`.
     """
 
     low: float

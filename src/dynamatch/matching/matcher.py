@@ -44,14 +44,19 @@ class Matcher(storage.Storable):
     {'horizon': 20}
 
     Args:
-        knobs: Each knob's name, and a `Range` or a list. Numbers are ordered, and all else is a choice.
+        knobs: Each knob's name, and a `Range` or a list, in the knob's own unit. Numbers are ordered, and all
+            else is a choice. Up to 16 knobs, whose lists make up to 65,536 settings.
         deadline: The seconds that one tick may take, if there is a limit.
-        miss_rate: The share of ticks that may take longer.
-        seed: With the same seed, costs and times, it makes the same choices.
-        start: Settings known to work, which are tried first.
+        miss_rate: The share of ticks that may take longer, from 1e-6 to below 1.
+        seed: With the same seed, costs and times, it makes the same choices. None draws one.
+        start: A value for each knob, known to work. These settings are tried first.
         allowed: A function of a dict of settings. What it rejects is never tried.
-        max_step: The share of each knob's range by which a trial may differ from a setting that has worked.
+        max_step: The share of each knob's range, up to 1, by which a trial may differ from a setting that
+            has worked.
         strategy: "bayesian", or "paper" for the paper's Q-learning with Boltzmann choice.
+
+    Raises:
+        InputError: If an argument is out of range, or `allowed` rejects `start` or every setting.
     """
 
     def __init__(
@@ -115,7 +120,15 @@ class Matcher(storage.Storable):
         self._choose, self._record, self._recommend = operations
 
     def ask(self, context: Any = None) -> Trial:
-        """The settings to run next. `context` is a list of numbers, such as speed and curvature."""
+        """Choose the settings to run next. Several trials may be open at once.
+
+        Args:
+            context: Up to 16 numbers that describe the situation, such as speed and curvature, in any units.
+                Give as many in every call, or none in any.
+
+        Returns:
+            A trial, to be run with its `settings` and given back to `tell`.
+        """
         point = _NO_CONTEXT if context is None else checked_context(context)
         with self._lock:
             if len(point) != self._features:
@@ -131,10 +144,16 @@ class Matcher(storage.Storable):
         return Trial(self, setting, row, self._space.decode(row.tolist()), point)
 
     def tell(self, trial: Trial, cost: float, elapsed: Any = None) -> None:
-        """Report how a trial went. A lower cost is better, and NaN or infinity is a failure.
+        """Report how a trial went.
 
-        `elapsed` is the seconds that it took, or a sequence with those of each tick. By default it is what
-        `trial.tick()` measured, or else the time since `ask`.
+        Args:
+            trial: What `ask` returned. Each is told once.
+            cost: In any unit, and lower is better. NaN or infinity is a failure.
+            elapsed: The seconds that it took, or a sequence with those of each tick. By default, what
+                `trial.tick()` measured, or else the time since `ask`.
+
+        Raises:
+            InputError: If the trial was told before, or a time is negative or not finite. Nothing is learned.
         """
         if type(trial) is not Trial or trial._matcher is not self:
             raise InputError(f"tell needs a trial from this matcher's ask(), got {trial!r:.200}")
@@ -159,7 +178,15 @@ class Matcher(storage.Storable):
     def add(self, settings: Mapping[str, Any], cost: float, elapsed: Any = None, context: Any = None) -> None:
         """Learn from a trial that was run earlier or by hand. Add the oldest first.
 
-        Without `elapsed`, it says nothing about time. Its misses are not held against the miss rate.
+        Args:
+            settings: A value for each knob.
+            cost: In the unit that `tell` is given. NaN or infinity is a failure.
+            elapsed: The seconds that it took, or those of each tick. Without it, the trial says nothing about
+                time. Its misses are not held against the miss rate.
+            context: As for `ask`.
+
+        Raises:
+            InputError: If a knob has no such value, or `allowed` rejects the settings.
         """
         cost, ticks = checked_cost(cost), np.zeros(0) if elapsed is None else checked_times(elapsed)
         point = _NO_CONTEXT if context is None else checked_context(context)
@@ -181,7 +208,11 @@ class Matcher(storage.Storable):
     def best(self, context: Any = None) -> Settings:
         """The best settings by what is known, or the quickest if none meets the deadline.
 
-        Where contexts are in use, it answers for the latest one unless it is given another.
+        Args:
+            context: As for `ask`. By default, the latest one.
+
+        Returns:
+            A value for each knob, by its name.
         """
         with self._lock:
             setting = self._verdict(context)[0]
@@ -240,7 +271,7 @@ class Matcher(storage.Storable):
 
     @property
     def missed(self) -> float:
-        """The share of all ticks so far that missed the deadline."""
+        """The share of all ticks so far, from 0 to 1, that missed the deadline."""
         status = self._state.status[0]
         return float(status["misses"] / max(1, status["ticks"]))
 
@@ -250,7 +281,14 @@ class Matcher(storage.Storable):
         return int(self._state.partition.size[0]) // 2
 
     def results(self, context: Any = None) -> list[summary.Result]:
-        """A record for each setting tried since the cost last changed, cheapest first."""
+        """What each setting tried since the cost last changed has cost, and how long it takes.
+
+        Args:
+            context: As for `ask`. It picks the region, and is by default the latest one.
+
+        Returns:
+            A record for each setting, cheapest first.
+        """
         with self._lock:
             self._catch_up()
             return summary.results(self._space, self._state, self._point(context))
@@ -258,7 +296,16 @@ class Matcher(storage.Storable):
     def plot(
         self, path: storage.PathLike | None = None, *, axes: "Axes | None" = None, context: Any = None
     ) -> "Figure":
-        """Draw cost against time with the deadline marked, on `axes` or a new figure. `path` saves it."""
+        """Draw each setting's cost against its time, with the deadline marked.
+
+        Args:
+            path: Where to save the picture, in the format that its suffix names.
+            axes: Matplotlib axes to draw on. By default, those of a new figure.
+            context: As for `results`.
+
+        Returns:
+            The Matplotlib figure.
+        """
         from matplotlib.figure import Figure  # Importing it takes longer than a loop should wait.
 
         from dynamatch.matching.plotting import draw_results
@@ -272,7 +319,14 @@ class Matcher(storage.Storable):
         return figure
 
     def save(self, path: storage.PathLike) -> None:
-        """Write a file from which `dm.load` resumes exactly."""
+        """Write a file from which `dm.load` resumes exactly.
+
+        Args:
+            path: The file, which is replaced whole or not at all.
+
+        Raises:
+            InputError: If a knob lists values that are not plain data, such as functions.
+        """
         saving.require_plain(self._space.knobs)
         super().save(path)
 

@@ -17,14 +17,25 @@ _LARGEST_LOG = 700.0  # Of a finite float.
 
 
 class Result(NamedTuple):
-    """One setting's trials since the cost last changed; or all that are remembered, if it keeps failing."""
+    """One setting's trials since the cost last changed; or all that are remembered, if it keeps failing.
+
+    Attributes:
+        settings: A value for each knob, by its name.
+        trials: How many trials it has had.
+        cost: Their median, in the unit that `tell` was given; or their mean, if it keeps failing. A cost that
+            was not finite counts as infinite.
+        seconds: With a deadline, the time that all but `miss_rate` of its ticks should keep to now. Without
+            one, a typical tick's. NaN if no time is known.
+        missed: The share of its ticks, from 0 to 1, that missed the deadline.
+        failed: How many trials had a cost that was not finite, or far above the setting's usual one.
+    """
 
     settings: Settings
     trials: int
-    cost: float  # The median; or if it keeps failing, the mean. A cost that was not finite is infinite.
-    seconds: float  # With a deadline, what all but `miss_rate` of ticks should take now. Else a typical tick.
-    missed: float  # The share of its ticks that missed the deadline.
-    failed: int  # Trials whose cost was not finite, or far above the setting's usual one.
+    cost: float
+    seconds: float
+    missed: float
+    failed: int
 
 
 def results(space: Space, state: State, context: np.ndarray) -> list[Result]:

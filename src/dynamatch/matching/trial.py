@@ -14,7 +14,11 @@ _LARGEST = 1e50  # Of a context, which keeps its square finite too.
 
 
 class Trial:
-    """What `Matcher.ask` hands out. Run the loop with `settings`, and give the trial back to `tell`."""
+    """What `Matcher.ask` hands out. Run the loop with `settings`, and give the trial back to `tell`.
+
+    Attributes:
+        settings: A value for each knob, by its name, in the knob's own unit.
+    """
 
     __slots__ = ("_asked", "_context", "_matcher", "_row", "_setting", "_ticks", "_told", "settings")
 
@@ -29,7 +33,11 @@ class Trial:
         self._asked = perf_counter()
 
     def tick(self) -> "_Stopwatch":
-        """Time one tick of the loop: `with trial.tick(): ...`. The deadline applies to each tick."""
+        """Time one tick of the loop: `with trial.tick(): ...`. The deadline applies to each tick.
+
+        Returns:
+            A context manager, which notes the seconds spent inside it.
+        """
         if self._told:
             raise InputError("this trial has been told already; ask for a new one")
         return _Stopwatch(self._ticks)

@@ -171,7 +171,18 @@ def moving_picture(recording: Recording, comment: str = "") -> Picture:
 def write_gif(
     path: storage.PathLike, controller: Any, env: Any, seed: int = 0, max_steps: int | None = None
 ) -> str:
-    """Record an episode, and return a sentence about it."""
+    """Record an episode as a GIF: the env's own pictures, or else plots of the sensors and the action.
+
+    Args:
+        path: The file, which is replaced whole or not at all.
+        controller: An agent, a small tree, or a function from an observation to an action.
+        env: An id, an Env or a Simulator.
+        seed: The episode is the first that `evaluate` plays with this seed.
+        max_steps: The env steps after which it is cut off. By default the env's limit, or else 10,000.
+
+    Returns:
+        A sentence with the episode's return and length.
+    """
     name = as_name(env)
     comment = f"dynamatch episode of {name.name if name else 'an unnamed env'}."
     picture = moving_picture(record(controller, env, seed, max_steps), comment)

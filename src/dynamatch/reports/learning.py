@@ -22,7 +22,13 @@ _MOST_POINTS, _MOST_HEADS, _MOST_LISTED, _MOST_TICKS = 4000, 3, 12, 9
 
 
 def write_report(path: storage.PathLike, agent: Learner, env: Any) -> None:
-    """One self-contained page about an agent's latest call of `learn`, with a new episode on `env`."""
+    """Write one self-contained HTML page about an agent's latest call of `learn`.
+
+    Args:
+        path: The file, which is replaced whole or not at all.
+        agent: An agent that has learned since it was made or loaded.
+        env: An id, an Env or a Simulator, on which one new episode is played.
+    """
     if agent.run is None:
         raise InputError(
             "a report describes a call of learn, and this agent has made none since it was loaded"
