@@ -18,7 +18,9 @@ def double(number):
 def test_another_process_helps_only_when_there_is_compiling_to_do(tmp_path, monkeypatch):
     (tmp_path / "marking.py").write_text(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "marking.py").write_text("raise SystemExit('a namesake in the working folder')")
+    monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("loky.cpu_count", lambda: 2)
     marking = importlib.import_module("marking")

@@ -14,14 +14,18 @@ def compiling_meanwhile(function: Callable[[], object]) -> Iterator[None]:
     """
     from dynamatch.jit.notice import on_compiling
 
-    program = f"from {function.__module__} import {function.__name__} as function; function()"
+    # On its own path, `python -c` would import the working folder's files in place of the libraries.
+    program = (
+        f"import sys; sys.path[:] = {sys.path!r}\n"
+        f"from {function.__module__} import {function.__name__} as function; function()"
+    )
     helpers = []
 
     def start(will_be_kept: bool) -> None:
         import loky
 
         if will_be_kept and loky.cpu_count() > 1:
-            helpers.append(subprocess.Popen([sys.executable, "-P", "-c", program], stderr=subprocess.DEVNULL))
+            helpers.append(subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL))
 
     try:
         with on_compiling(start):
