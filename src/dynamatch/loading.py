@@ -19,13 +19,29 @@ _CLASSES = {
 
 
 def load(path: storage.PathLike) -> Any:
-    """Open a saved controller, model or Matcher. Nothing in the file is run or imported."""
+    """Open what `save` or a command wrote, in this release or any earlier one.
+
+    The file is a NumPy `.npz` archive of plain numbers, with a JSON header, a format version and a checksum.
+    Nothing in it is run or imported, and its values are checked before they are used.
+
+    Args:
+        path: The file, of up to 1 GiB.
+
+    Returns:
+        The Agent, GridAgent, SmallTree, Model, MPC, Matcher or Tracker that it holds, ready to carry on.
+
+    Raises:
+        InputError: If it is damaged, too large, from a newer release, or not a dynamatch file.
+        OSError: If it cannot be opened.
+    """
     try:
         saved = storage.read(path)
         storage.require(saved.kind in _CLASSES, f"it holds an unknown kind of object, {saved.kind!r}")
         return getattr(import_module(_CLASSES[saved.kind]), saved.kind).restore(saved)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"cannot load {path}: it needs more memory than is free") from error
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except Exception as error:  # Damage surfaces from zipfile, zlib, json and NumPy as a dozen types.

@@ -6,6 +6,7 @@ import math
 import os
 import secrets
 import shutil
+import struct
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -23,7 +24,8 @@ from dynamatch.errors import InputError
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30  # For the file, and for its contents once unpacked.
 MAX_ARRAYS = 256
-_MEMBER_COUNT_AT = -12  # In the record that ends a zip archive.
+_BYTES_A_MEMBER = 512  # More than the headers of zip and of NumPy take.
+_END_RECORD = struct.Struct("<4s6xH10x")  # What ends a zip archive: a signature, and its count of members.
 
 PathLike = str | os.PathLike[str]
 
@@ -46,6 +48,7 @@ class Saved:
         require(array.dtype == dtype and fits, f"{name} has the wrong type or shape")
         for column in [array[field] for field in array.dtype.names or ()] or [array]:
             require(not np.isnan(column).any(), f"{name} holds NaN")
+        array = array.view(np.uint8) != 0 if array.dtype == bool else array  # Machine code needs 0 or 1.
         return np.require(array, requirements=["C", "W", "A"])
 
 
@@ -62,7 +65,14 @@ class Storable(ABC):
         """Rebuild one from a snapshot of any released format, checking every value."""
 
     def save(self, path: PathLike) -> None:
-        """Write it to a file, atomically. `dm.load` reads it."""
+        """Write it to a file that `dm.load` opens, on this machine or any other.
+
+        Args:
+            path: The file, usually named `*.npz`. An earlier one is replaced whole or not at all.
+
+        Raises:
+            InputError: If the file would be larger than 1 GiB.
+        """
         write(path, self.snapshot())
 
     def unsaved(self) -> dict[str, Any]:
@@ -129,7 +139,7 @@ def write(path: PathLike, saved: Saved) -> None:
     header = json.dumps({"format": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields})
     arrays: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **saved.arrays}
     assert all(array.dtype.kind in "biuf" for array in arrays.values()), "a file holds only plain numbers"
-    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+    if sum(array.nbytes for array in arrays.values()) + MAX_ARRAYS * _BYTES_A_MEMBER > MAX_BYTES:
         raise InputError(f"this {saved.kind} is past the limit of {MAX_BYTES:,} bytes for a saved file")
     with replacing(path) as file:
         # Before NumPy 2.2, `allow_pickle=` would be saved as one more array, and spoil the checksum.
@@ -140,14 +150,17 @@ def read(path: PathLike) -> Saved:
     """Read a file without running or importing anything that it names."""
     with open(path, "rb") as file:
         require(os.fstat(file.fileno()).st_size <= MAX_BYTES, f"it is larger than {MAX_BYTES:,} bytes")
+        require(zipfile.is_zipfile(file), "it is cut short, or not a dynamatch file")
+        file.seek(-_END_RECORD.size, os.SEEK_END)
+        signature, listed = _END_RECORD.unpack(file.read())
+        too_many = f"it holds more than {MAX_ARRAYS} arrays"
+        require(signature != b"PK\5\6" or listed <= MAX_ARRAYS, too_many)  # Before all are listed.
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
-            require(len(members) <= MAX_ARRAYS, f"it holds more than {MAX_ARRAYS} arrays")
+            require(len(members) <= MAX_ARRAYS, too_many)
             unpacked = sum(member.file_size for member in members)
             require(unpacked <= MAX_BYTES, f"it unpacks to more than {MAX_BYTES:,} bytes")
             arrays = {each.filename.removesuffix(".npy"): _read_array(archive, each) for each in members}
-        file.seek(_MEMBER_COUNT_AT, os.SEEK_END)
-        listed = int.from_bytes(file.read(2), "little")
     checksum = arrays.pop("checksum", None)
     header = json.loads(arrays["header"].tobytes())
     version = header["format"]
@@ -174,6 +187,9 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    # With other methods, zipfile unpacks all that it reads, whatever size the member claims.
+    plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    require(plain, f"{member.filename} is not packed as NumPy packs it")
     with archive.open(member) as stream:
         # NumPy allocates whatever an array's header claims, so check the claim first.
         np.lib.format.read_magic(stream)

@@ -107,6 +107,7 @@ class UnusedName(os.PathLike[str]):
             raise InputError("cannot write to this folder: say where to save with -o")
         self._stem, self._suffix, self._avoiding = stem, suffix, avoiding
         self._path: Path | None = None
+        click.get_current_context().call_on_close(self.written)  # A save may fail, or be interrupted.
 
     def __fspath__(self) -> str:
         numbers = itertools.count(1)

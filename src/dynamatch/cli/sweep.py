@@ -47,16 +47,26 @@ def _parse_settings(
     help="Values of an option of the learner, or else of the env. May be repeated.",
 )
 @click.option(
-    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder."
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder for runs.csv, curves.png and each finished run.",
 )
-@click.option("--episodes", type=Count(), default=100, show_default=True, help="To evaluate each run.")
+@click.option(
+    "--episodes", type=Count(), default=100, show_default=True, help="New episodes to evaluate each run on."
+)
 @click.option("--workers", type=Count(), help="Local processes.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
 @click.option("--force", is_flag=True, help="Discard the runs that the folder holds, and start afresh.")
 @env_arg_option
 @json_option
 def command(env: str, output: Path, as_json: bool, **options: Any) -> None:
-    """Learn ENV with many seeds and settings. Run it again to resume."""
+    """Learn ENV with many seeds and settings. Run it again to resume.
+
+    ENV is a Gymnasium id, module:Id, or path/to/file.py:name. The exit status is 1 if every run failed, or
+    none verified its target. --json prints runs, failed, folder and, with a target, verified.
+    """
     from dynamatch.sweeps.running import sweep
 
     try:

@@ -111,7 +111,10 @@ def _values(name: str, values: Iterable[Any]) -> list[Any]:
         raise InputError(f"{name} is a column of the results, and cannot be a setting")
     if name.rpartition(".")[0] not in ("", "env") and not is_learners(name):
         raise InputError(f"{name} is neither env.NAME nor one of {', '.join(LEARNER_SETTINGS)}")
-    listed = [] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    listed = list(itertools.islice(values, MAX_RUNS + 1)) if several else []  # Enough to be refused.
+    if len(listed) > MAX_RUNS:
+        return listed
     if not listed or len(set(map(repr, listed))) < len(listed):
         raise InputError(f"the setting {name} needs a list of different values, got {values!r}")
     return listed

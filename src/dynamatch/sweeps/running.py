@@ -35,12 +35,37 @@ def sweep(
     force: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[dict[str, Any]]:
-    """Learn with seeds 0 to `seeds` - 1 and every combination of `settings`, and return the rows of runs.csv.
+    """Learn an env with many seeds and every combination of some settings, in parallel.
 
-    A setting is an option of `dm.learn` or else of the env. Runs go to local `workers`, by default one for
-    each core, or to the Dask `scheduler` at that address. Each is stored in the folder `output` as it
-    finishes, so the same call resumes a sweep that was stopped, unless `force` says to discard them.
-    `progress` gets the runs done and in all.
+    Each run is stored as it finishes, so the same call resumes a sweep that was stopped. A run that fails
+    gets an `error`, does not stop the rest, and is tried again by the next call.
+
+    Args:
+        env: A Gymnasium id, `module:Id` or `path/to/file.py:name`, since workers make their own envs.
+        output: The folder for `runs.csv`, `curves.png`, each finished run in `runs/`, and `sweep.json`, which
+            says which sweep it holds.
+        seeds: How many runs each combination gets, with seeds from 0. A sweep has up to 100,000 runs.
+        steps: The most env steps for each run. By default, it stops when progress does.
+        target: A mean return, in the env's units of reward. Each run stops once that is verified.
+        settings: A list of values for each name: `steps`, `target`, `time_constant`, `exploration`,
+            `max_hold`, `levels`, `history`, `rate_limits`, or else an option of the env. If both have the
+            name, write `env.target` or `learner.target`. Values are numbers, text, arrays, and lists, tuples,
+            sets and dicts of those.
+        env_options: Options of the env that are the same in every run.
+        episodes: How many new episodes each run is evaluated on.
+        workers: How many local processes to use. By default, one for each core.
+        scheduler: The address of a Dask scheduler, whose workers then do the runs.
+        force: Discard the runs that the folder holds, and start afresh.
+        progress: A function that is called with the number of runs done, and the number in all.
+
+    Returns:
+        The rows of `runs.csv`, a dict for each run: `seed`, the settings, `mean_return` and its `stderr`,
+        `steps_taken`, `cells`, `terminated` (a count of episodes), `verified` (None without a target) and
+        `error`.
+
+    Raises:
+        InputError: If the env cannot be made, or the folder holds runs from other arguments, from another
+            release, or from before one of the env's files was edited.
     """
     plan = make_plan(env, env_options or {}, seeds, steps, target, settings or {}, episodes)
     workers = None if workers is None else whole_number("workers", workers, most=1024)
