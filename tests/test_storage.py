@@ -62,10 +62,8 @@ def test_a_private_file_stays_private_and_a_pipe_stays_a_pipe(tmp_path):
     os.close(reader)
 
 
-def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 99)
-        storage.write(tmp_path / "future", NUMBERS)
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    storage.write(tmp_path / "future", storage.Saved("Numbers", {}, {}, version=99))
     with pytest.raises(dm.InputError, match=r"version 99.*upgrade"):
         dm.load(tmp_path / "future")
 

@@ -21,7 +21,7 @@ from typing_extensions import Self
 
 from dynamatch.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # The newest that this release reads.
 MAX_BYTES = 1 << 30  # For the file, and for its contents once unpacked.
 MAX_ARRAYS = 256
 _BYTES_A_MEMBER = 512  # More than the headers of zip and of NumPy take.
@@ -37,7 +37,7 @@ class Saved:
     kind: str
     fields: Mapping[str, Any]
     arrays: Mapping[str, np.ndarray]
-    version: int = FORMAT_VERSION
+    version: int = 2  # A kind raises its own when its layout changes, so older releases still open the rest.
 
     def array(self, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> np.ndarray:
         """The named array, checked for its type, its shape (None is any length) and NaN."""
@@ -136,7 +136,7 @@ def write_text(path: PathLike, text: str) -> None:
 
 def write(path: PathLike, saved: Saved) -> None:
     """Write atomically, to exactly this name."""
-    header = json.dumps({"format": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields})
+    header = json.dumps({"format": saved.version, "kind": saved.kind, "fields": saved.fields})
     arrays: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **saved.arrays}
     assert all(array.dtype.kind in "biuf" for array in arrays.values()), "a file holds only plain numbers"
     if sum(array.nbytes for array in arrays.values()) + MAX_ARRAYS * _BYTES_A_MEMBER > MAX_BYTES:
