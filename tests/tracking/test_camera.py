@@ -30,6 +30,7 @@ def test_one_number_serves_both_axes():
         {"travel": ((0, math.nan), (0, 1))},
         {"home": (0, math.inf)},
         {"moves": "relative"},
+        {"moves": np.array(["position", "velocity"])},
         {"wrap": 0},
         {"wrap": 360, "travel": ((-170, 170), (0, 90))},
         {"home": (2, 0), "travel": ((0, 1), (0, 1))},

@@ -89,3 +89,16 @@ def test_either_kind_of_head_settles_after_a_knock(obeys, told):
             )
     assert position == pytest.approx(0, abs=0.01)
     assert np.array([command.velocity for command in commands[110:]]) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("pan", "end"), [((-270, 270), 270), ((0, np.inf), 400), ((0, 360), 40), ((-np.inf, np.inf), 40)]
+)
+def test_a_travel_wider_than_a_turn_is_a_limit_and_one_turn_is_not(pan, end):
+    tracker = dm.Tracker(dm.Camera(400, 10, travel=(pan, (-9, 9)), wrap=360), 1.0, lookahead=0)
+    reading = np.zeros(2)
+    for frame in range(120):
+        offset = (min(4 * frame, 400) - reading[0] + 180) % 360 - 180
+        command = tracker.step(frame, (offset, 0), reading)
+        reading = (command.position + 180) % 360 - 180
+    assert command.position[0] == pytest.approx(end, abs=0.01)

@@ -51,6 +51,12 @@ def command(
 
     The tracker runs untuned, beside a PID, a Kalman lead and the paper's tracker, which are each tuned in
     hindsight on the same file. Try `dynamatch track --demo` first.
+
+    The camera starts on the target. Scores cover every frame in which the target exists, and each error is
+    capped at the width of the view.
+
+    With --json the keys are samples, missing, in_view, rms_error, p95_error, losses, jerk, lookahead, peers
+    (the same scores, and the settings, of each), read_as, and with --lag, head.
     """
     _check(file, demo, given)
     title = f"Tracking {file.name if file else 'the demo'}"

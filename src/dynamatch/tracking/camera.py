@@ -16,17 +16,31 @@ LARGEST = 1e30  # For any length or time, so that their squares and products sta
 
 @dataclass(frozen=True, init=False)
 class Camera:
-    """A camera's view and limits, all in one unit of length or angle, and in seconds.
+    """A camera's view and limits.
+
+    Lengths share one unit and direction, whichever you like, such as degrees right and up, or pixels.
+    The arguments are also read-only attributes, in which one number has become a pair.
 
     Args:
-        view: The full width and height.
-        speed: The limit per axis and second, one number or a pair.
-        latency: A first guess at the time from a frame's capture until its command starts to act.
-        acceleration: The limit per axis and second squared, one number or a pair. None is no limit.
-        travel: ((x_min, x_max), (y_min, y_max)) for the centre of the view. A bound may be infinite.
-        home: Where to wait for a first sighting, and with `lost="home"`. By default, where it started.
-        wrap: A full turn, such as 360, if the pan is endless.
-        moves: How the head takes commands: "position", "velocity" or "blocking". None serves the first two.
+        view: The full (width, height) of the picture, or one number for both.
+        speed: The limit on each axis, in units per second: one number or a pair.
+        latency: A first guess at the seconds from a frame's capture until its command starts to act, at most
+            500 frames. The tracker learns the true value. A good guess spares an overshoot at the start.
+        acceleration: The limit on each axis, in units per second squared: one number or a pair. None is no
+            limit.
+        travel: The end stops, `((x_min, x_max), (y_min, y_max))`, for the centre of the view. A bound may be
+            infinite. None is no limit.
+        home: The (x, y) at which to wait for a first sighting, and after a loss with `lost="home"`. By
+            default, where the camera started.
+        wrap: A full turn, such as 360, for a pan whose readings wrap round. The pan is then endless, and
+            commands run from -180 to 180, or over a `travel` of just one turn, such as 0 to 360. A wider
+            `travel` is a limit: commands keep within it and do not wrap.
+        moves: How the head takes commands. "position": it goes where it is sent. "velocity": it keeps each
+            velocity until the next, or until an end stop. "blocking": it makes one relative move at a time,
+            and is blind meanwhile. None serves the first two, so long as no frames are skipped.
+
+    Raises:
+        InputError: If a value is impossible, or two of them conflict.
     """
 
     view: Pair
@@ -50,7 +64,7 @@ class Camera:
         wrap: float | None = None,
         moves: str | None = None,
     ) -> None:
-        if moves not in (None, "position", "velocity", "blocking"):
+        if not isinstance(moves, str | None) or moves not in (None, "position", "velocity", "blocking"):
             raise InputError(f'moves must be "position", "velocity" or "blocking", got {moves!r}')
         vars(self).update(
             view=per_axis("view", view),
@@ -62,13 +76,23 @@ class Camera:
             wrap=None if wrap is None else finite_number("wrap", wrap, 1 / LARGEST, LARGEST),
             moves=moves,
         )
-        if self.wrap and self.travel and self.travel[0][1] - self.travel[0][0] < self.wrap:
+        if self.wrap and self.travel and not endless_pan(self) and np.ptp(self.travel[0]) < self.wrap:
             raise InputError(
                 f"wrap is for an endless pan, but travel stops it at {self.travel[0]}; leave one out"
             )
         bounded = zip(self.home, self.travel, strict=True) if self.home and self.travel else ()
         if any(not low <= place <= high for place, (low, high) in bounded):
             raise InputError(f"home {self.home} must lie within the travel {self.travel}")
+
+
+def endless_pan(camera: Camera) -> Pair | None:
+    """The turn within which commands are given, if the pan has no end."""
+    if not camera.wrap:
+        return None
+    low, high = camera.travel[0] if camera.travel else (-math.inf, math.inf)
+    if low == -math.inf and high == math.inf:
+        return -camera.wrap / 2, camera.wrap / 2
+    return (low, high) if math.isclose(high - low, camera.wrap) else None
 
 
 def pixel_to_angle(pixel: ArrayLike, size: ArrayLike, field_of_view: ArrayLike, tilt: float = 0.0) -> Pair:
@@ -79,6 +103,12 @@ def pixel_to_angle(pixel: ArrayLike, size: ArrayLike, field_of_view: ArrayLike, 
         size: The image's (width, height) in pixels.
         field_of_view: The full horizontal angle in degrees, for square pixels, or (horizontal, vertical).
         tilt: How far the head looks up now, in degrees. The steeper it is, the more pan a pixel takes.
+
+    Returns:
+        (pan, tilt) in degrees from the centre of the view, as `Tracker.step` takes its `offset`.
+
+    Raises:
+        InputError: If a value is not finite, or the field of view is not under 180 degrees.
     """
     (column, row), (width, height) = point("pixel", pixel), per_axis("size", size)
     angles = per_axis("field_of_view", field_of_view)

@@ -13,7 +13,7 @@ from dynamatch.jit import specialised
 from dynamatch.randomness import random_state
 from dynamatch.storage import Saved, Storable
 from dynamatch.tracking import saving
-from dynamatch.tracking.camera import LARGEST, Camera, per_axis, point
+from dynamatch.tracking.camera import LARGEST, Camera, endless_pan, per_axis, point
 from dynamatch.tracking.head.model import learned_head
 from dynamatch.tracking.head.simulated import SIMULATED, capture, prepare_simulated
 from dynamatch.tracking.loop import Loop
@@ -29,34 +29,67 @@ _SAME_FRAME = 1e-6  # Of a period.
 
 
 class Command(NamedTuple):
-    """What the head should do for one period, from the moment that the command starts to act."""
+    """What the head should do for one period, from the moment that the command starts to act.
 
-    position: np.ndarray  # (2,) where it should be at the end of that period, or of a blocking move
-    velocity: np.ndarray  # (2,) per second, on the way there; zero for a blocking head
-    state: str  # "following", "coasting", "searching", "holding" or "home"
-    move: np.ndarray | None = None  # (2,) a relative move for a blocking head, if there is one to send
+    No command breaks a limit of the camera. If the head is knocked, so that `position` and `velocity`
+    conflict, each keeps its own limits.
+
+    Attributes:
+        position: The (x, y) at which it should be at the end of that period, or of a blocking move, in the
+            camera's unit.
+        velocity: The (x, y) velocity that takes it there, in units per second. Zero for a blocking head.
+        state: "following" if the target was seen. "coasting" on the forecast, for 64 frames at most.
+            "searching" if it left the view, is only ever glimpsed, or `lost="search"` applies. "holding"
+            where it vanished. "home" before a first sighting, or if `lost="home"` applies.
+        move: For a blocking head, the relative (x, y) move to send now. None if there is nothing to send.
+    """
+
+    position: np.ndarray
+    velocity: np.ndarray
+    state: str
+    move: np.ndarray | None = None
 
 
 class Head(NamedTuple):
-    """What a tracker has learned of its own head."""
+    """What a tracker has learned of its own head. Both axes share it.
 
-    latency: float  # Seconds from a frame's capture until its command starts to act.
-    lag: float  # The time constant with which the head then follows, in seconds.
-    gain: float  # The offset that a unit of commanded motion takes away.
+    Attributes:
+        latency: Seconds from a frame's capture until its command starts to act. For blocking moves, the
+            seconds that a move takes besides its travel.
+        lag: The time constant with which the head then follows, in seconds. The sum of the two is surer than
+            either.
+        gain: The offset that a unit of commanded motion takes away. It is 1.2 if the view was taken for 20%
+            wider than it is.
+    """
+
+    latency: float
+    lag: float
+    gain: float
 
 
 class Tracker(Storable):
     """Keeps a target in a camera's view. It learns how its head obeys, forecasts the target, and plans.
 
+    The first one on a machine compiles in its constructor, so make it before opening a live stream.
+
     Args:
         camera: The view and limits.
-        period: The usual time between frames, in seconds.
-        seed: For the search pattern.
-        lost: What to do once the target has been gone for `patience`: "hold", "home" or "search".
-        patience: Seconds. Until then it coasts, and waits for a hidden target or chases one that left.
-        lookahead: Frames to plan over. 0 is plain servoing.
-        budget: Seconds that `step` may take. A Matcher then finds how much planning fits.
-        dead_band: An offset, one number or a pair, within which an axis at rest stays at rest.
+        period: The usual seconds between calls of `step`. Frames may be uneven or skipped.
+        seed: Makes the search for a lost target repeatable.
+        lost: What to do once the target has been gone for `patience`: "hold" where it vanished, go "home",
+            or "search" ever wider, up to six views away, until it is found.
+        patience: Seconds for which it coasts and waits for a hidden target, or chases one that left the view.
+            With 0 it does neither. By default 150 frames, or for a chase 24 crossings of the view at full
+            speed if that is longer.
+        lookahead: Frames to plan over, 24 by default and 500 at most. 0 aims at the last sighting.
+        budget: Seconds that `step` may take, in 95% of frames. A `Matcher` then finds how much planning fits.
+            There is always a command.
+        dead_band: An offset, one number or a pair, within which an axis at rest stays at rest. With 0, or
+            while a zoom leaves it outside the view, the band follows the detector's noise, and a resting
+            axis now and then trims its aim.
+
+    Raises:
+        InputError: If an argument is impossible.
     """
 
     def __init__(
@@ -99,7 +132,11 @@ class Tracker(Storable):
 
     @property
     def camera(self) -> Camera:
-        """The view and limits. A new one takes effect at the next step, if it is the same kind of head."""
+        """The view and limits. Assign a new one to change the view, limits and home from the next step.
+
+        A zoom lasts if its `view` is the same as the old camera's. Another `latency`, `wrap` or `moves`
+        raises InputError.
+        """
         return self._camera
 
     @camera.setter
@@ -146,15 +183,25 @@ class Tracker(Storable):
         view: ArrayLike | None = None,
         now: float | None = None,
     ) -> Command:
-        """Take in one frame and return its command. A call that raises changes nothing.
+        """Take in one frame and return its command.
 
         Args:
-            time: When the frame was captured, in seconds. A repeated time gets the same command again.
-            offset: The target relative to the centre of the view, or None if it was not seen.
-            position: The head's position by its encoders, or None.
-            position_time: When `position` was measured, if that was not at `time`.
-            view: The view's width and height from this frame on, if the camera zooms.
-            now: When this command is thought to start acting, in place of `time + camera.latency`.
+            time: When the frame was captured, in seconds. A repeated time gets the same command again,
+                without its `move`.
+            offset: The target's (x, y) from the centre of the view, in the camera's unit, or None if it was
+                not seen.
+            position: The head's (x, y) by its encoders. It may jump. With None, the head is taken to start
+                at `home`, or else at the origin.
+            position_time: When `position` was read, in seconds, if not at `time`. At most 500 frames apart.
+            view: The view's (width, height) from this frame on, if the camera zooms.
+            now: When you expect this command to start acting, in seconds, in place of
+                `time + camera.latency`. Use it if your own delay varies.
+
+        Returns:
+            What to send to the head.
+
+        Raises:
+            InputError: If a value is not finite, or time runs backwards. The call then changes nothing.
         """
         began, period = perf_counter(), self._period
         if not (isinstance(time, float) and -LARGEST < time < LARGEST):
@@ -188,8 +235,8 @@ class Tracker(Storable):
     def reset(self) -> None:
         """Forget the target and the clock, and keep what has been learned of the head.
 
-        Without encoders, the head is taken to be where it was last sent. If the clock starts again, it is
-        taken to be back at its start.
+        Call it for a new target, or after loading a tracker under a clock that has started again. Without
+        encoders, the head is taken to be where it was last sent, or back at its start if the clock is.
         """
         forget_target(self._whole, self._camera, self._period, self._settings)
         self._ring[:] = 0
@@ -232,11 +279,8 @@ class Tracker(Storable):
     def _command(self, fresh: bool) -> Command:
         x, y, move_x, move_y, state = self._latest
         camera = self._camera
-        if camera.wrap:
-            low = (
-                camera.travel[0][0] if camera.travel and camera.travel[0][0] > -math.inf else -camera.wrap / 2
-            )
-            x = (x - low) % camera.wrap + low
+        if camera.wrap and (turn := endless_pan(camera)):
+            x = (x - turn[0]) % camera.wrap + turn[0]
         if camera.moves == "blocking":  # A repeated frame must not send its move twice.
             move = np.array((move_x, move_y)) if fresh and (move_x or move_y) else None
             return Command(np.array((x, y)), np.zeros(2), STATES[state], move)

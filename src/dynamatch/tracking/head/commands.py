@@ -9,7 +9,7 @@ import numpy as np
 
 from dynamatch.jit import routine
 from dynamatch.tracking.arithmetic import clamp
-from dynamatch.tracking.camera import Camera
+from dynamatch.tracking.camera import Camera, endless_pan
 
 QUEUE = 2048  # Commands remembered, which must cover the longest delay and the latest encoder.
 
@@ -33,7 +33,7 @@ def set_limits(commands: np.void, camera: Camera, period: float) -> None:
     commands["view"], commands["speed"] = camera.view, np.multiply(camera.speed, period)
     commands["acceleration"] = np.multiply(camera.acceleration or math.inf, period * period)
     commands["travel"] = camera.travel or (-math.inf, math.inf)
-    if camera.wrap:
+    if endless_pan(camera):
         commands["travel"][0] = -math.inf, math.inf
     commands["span"] = math.inf if camera.moves == "velocity" else 1.0
 

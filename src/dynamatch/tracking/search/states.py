@@ -91,8 +91,9 @@ def next_state(states: np.ndarray, time: float, x: float, y: float) -> int:
     elif loss["state"] == HOLDING:
         goal[0], goal[1] = last_sighting(forecaster, 0), last_sighting(forecaster, 1)
     elif loss["state"] == HOME and (state["state"] != HOME or is_datum_steady(model, view)):
-        goal[0] = nearest_turn(model, loss["home"][0] - model["datum"][0], model["position"][0])
-        goal[1] = loss["home"][1] - model["datum"][1]
+        goal[0], goal[1] = loss["home"][0] - model["datum"][0], loss["home"][1] - model["datum"][1]
+        if commands["travel"][0, 0] == -math.inf and commands["travel"][0, 1] == math.inf:
+            goal[0] = nearest_turn(model, goal[0], model["position"][0])
     state["state"] = SEARCHING if looking else loss["state"]
     return state["state"]
 
