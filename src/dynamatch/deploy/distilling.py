@@ -67,7 +67,7 @@ def distill(
         teacher = Teacher(source, driver)
         names = None if feature_names is None else checked_names(feature_names, teacher.sensors.readings)
         if driver is None:
-            student = Student(teacher, teacher.experience().sample(IMITATION.offline_states, rng), terms, rng)
+            student = Student(teacher, teacher.experience(IMITATION.offline_states, rng), terms, rng)
             root = strategy.closest_tree(student, leaves) if leaves else strategy.smallest_agreeing(student)
             small = _small_tree(root, student)
         else:
@@ -92,7 +92,7 @@ def _first_steps(evaluator: Evaluator, budget: int) -> Steps:
     steps = min(IMITATION.demonstrated_steps, BUDGET.demonstration * budget)
     first = evaluator.demonstrate(steps, budget / 2, IMITATION.demonstrated_states)
     with contextlib.suppress(InputError):  # It can do without.
-        remembered = evaluator.teacher.experience().sample(IMITATION.remembered_states, evaluator.rng)
+        remembered = evaluator.teacher.experience(IMITATION.remembered_states, evaluator.rng)
         lost_their_masks = remembered.masks.all() and not first.masks.all()
         if not lost_their_masks:
             first = Steps.joined([first, remembered])

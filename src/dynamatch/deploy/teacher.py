@@ -32,7 +32,7 @@ class Steps(NamedTuple):
 
     def sample(self, most: int, rng: np.random.Generator) -> "Steps":
         """Some of them, in a random order."""
-        return self.take(rng.permutation(len(self.points))[:most])
+        return self.take(rng.choice(len(self.points), min(most, len(self.points)), replace=False))
 
 
 class Teacher:
@@ -70,16 +70,18 @@ class Teacher:
             )
         return Steps(points.copy(), allowed, actions.copy())
 
-    def experience(self) -> Steps:
-        """The states in an agent's memory or, while its baseline acts, what that did."""
+    def experience(self, most: int, rng: np.random.Generator) -> Steps:
+        """A sample of the states in an agent's memory or, while its baseline acts, what that did."""
         agent: Any = self.source
         if not hasattr(agent, "core"):
             raise InputError("only an agent has stored experience to imitate: pass an env")
         if self.policy:
-            steps = self.steps(agent.core.visited(), agent.core.visited_masks())
+            points, masks = agent.core.visited(), agent.core.visited_masks()
+            rows = rng.choice(len(points), min(most, len(points)), replace=False)
+            steps = self.steps(points[rows], masks[rows] if masks.size else ())
         else:
             points, actions = agent.demonstrations()
-            steps = self.steps(points, actions=actions)
+            steps = self.steps(points, actions=actions).sample(most, rng)
         if not len(steps.points):
             raise InputError(
                 "this agent has no stored experience to imitate: pass an env, or let it explore first"

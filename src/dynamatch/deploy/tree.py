@@ -24,9 +24,15 @@ class Condition(NamedTuple):
     weights: tuple[float, ...]
     threshold: float
 
+    @classmethod
+    def of(cls, weights: np.ndarray, threshold: float) -> "Condition":
+        """From a weight for every sensor. Those at zero are left out."""
+        (sensors,) = weights.nonzero()
+        return cls(tuple(sensors.tolist()), tuple(weights[sensors].tolist()), float(threshold))
+
     def sums(self, points: np.ndarray) -> np.ndarray:
         """(n,) sums for (n, sensors) points."""
-        return points[:, list(self.sensors)] @ np.array(self.weights)
+        return np.dot(self.weights, points.T[list(self.sensors)])
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """(n,) bool. This is in double precision, which is near enough for fitting."""
@@ -46,7 +52,7 @@ class Law(NamedTuple):
 
     def sums(self, points: np.ndarray) -> np.ndarray:
         """(n, actions) for (n, sensors) points, before clipping."""
-        return points @ np.transpose(self.gains) + self.offsets
+        return np.dot(self.gains, points.T).T + self.offsets
 
 
 class Branch(NamedTuple):
@@ -88,6 +94,11 @@ def count_leaves(tree: Tree) -> int:
     return count_leaves(tree.below) + count_leaves(tree.above) if isinstance(tree, Branch) else 1
 
 
+def subset(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some rows of an (n, k) table, stored by columns. NumPy is far quicker along many points than along k."""
+    return table.T.take(rows, axis=1).T if table.flags.f_contiguous else np.asfortranarray(table[rows])
+
+
 def visits(tree: Tree, points: np.ndarray) -> Iterator[tuple[Path, Tree, np.ndarray]]:
     """Every subtree, parents first, with the row numbers of the points that reach it."""
     stack: list[tuple[Path, Tree, np.ndarray]] = [((), tree, np.arange(len(points)))]
@@ -95,7 +106,7 @@ def visits(tree: Tree, points: np.ndarray) -> Iterator[tuple[Path, Tree, np.ndar
         path, node, rows = stack.pop()
         yield path, node, rows
         if isinstance(node, Branch):
-            passed = node.condition.holds(points[rows])
+            passed = node.condition.holds(subset(points, rows))
             stack += [((*path, False), node.below, rows[~passed]), ((*path, True), node.above, rows[passed])]
 
 
@@ -123,8 +134,7 @@ def weighted_sums(tree: Tree) -> list[tuple[Path, Condition]]:
     sums = [(path, node.condition) for path, node in nodes(tree) if isinstance(node, Branch)]
     for path, law in nodes(tree):
         for gains, offset in zip(*law, strict=True) if isinstance(law, Law) else ():
-            read = tuple(sensor for sensor, gain in enumerate(gains) if gain)
-            sums.append((path, Condition(read, tuple(filter(None, gains)), offset)))
+            sums.append((path, Condition.of(np.array(gains), offset)))
     return sums
 
 

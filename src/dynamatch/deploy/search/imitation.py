@@ -24,7 +24,8 @@ class Student:
 
     def __init__(self, teacher: Teacher, first: Steps, terms: int, rng: np.random.Generator) -> None:
         self.teacher, self._terms, self._rng = teacher, terms, rng
-        self.steps = first.take(slice(0))
+        self.steps, self._gaps = first.take(slice(0)), np.zeros((0, first.masks.shape[1]))
+        self._whole: Objective | None = None
         self.add(first)
         self.origin = _origin(first.points)
 
@@ -35,21 +36,28 @@ class Student:
                 f"a small tree works in single precision, so readings must stay under {_LARGEST_READING:g}: "
                 "use larger units"
             )
-        self.steps = Steps.joined([self.steps, steps])
+        self.steps, self._whole = Steps.joined([self.steps, steps]), None
+        if self.teacher.levels:
+            self._gaps = np.concatenate([self._gaps, self.teacher.gaps(steps)])
 
     def fit(self, leaves: int, start: Tree | None = None) -> Tree:
-        """A tree for a new sample of the states."""
-        objective = self._objective(self.steps.sample(IMITATION.states_a_fit, self._rng))
-        return tidied(Fitter(objective, self._terms, self._rng).fit(leaves, start), objective.points)
+        """A tree for a new sample of the states. Its shape is sought on a part of that sample."""
+        count = len(self.steps.points)
+        rows = self._rng.choice(count, min(IMITATION.states_a_fit, count), replace=False)
+        few = rows[: max(IMITATION.least_states, IMITATION.states_a_leaf * leaves)]
+        objective = self._objective()
+        tree = self._fitter(objective.part(few)).fit(leaves, start)
+        objective = objective.part(rows)
+        return tidied(self._fitter(objective).settle(tree), objective.points)
 
     def constants(self) -> list[Tree]:
         """Some trees that read no sensor."""
-        objective = self._objective(self.steps)
+        objective = self._objective()
         return [tidied(leaf, objective.points) for leaf in objective.constants()]
 
     def cost(self, tree: Tree) -> float:
         """What a tree loses over all the states."""
-        return Fitter(self._objective(self.steps), self._terms, self._rng).cost(tree)
+        return self._fitter(self._objective()).cost(tree)
 
     def agreement(self, policy: Policy) -> float:
         """The share of the states at which a policy acts as the teacher does, or, with no levels, nearly."""
@@ -58,14 +66,21 @@ class Student:
         errors = np.abs(policy.actions_at(points, masks) - actions.nearest(wanted))
         return float((errors <= (0.0 if self.teacher.levels else near)).all(axis=1).mean())
 
-    def _objective(self, steps: Steps) -> Objective:
-        points, actions = steps.points - self.origin, self.teacher.actions
-        if self.teacher.levels is None:
-            return ActionErrors(points, steps.actions, np.array([actions.low, actions.high]))
-        costs = self.teacher.gaps(steps)
-        if costs.any():
-            costs = np.minimum(costs / np.quantile(costs[costs > 0], IMITATION.large_gap), 1.0)
-        return LevelCosts(points, costs**IMITATION.tempering, steps.masks, self.teacher.levels.heads)
+    def _fitter(self, objective: Objective) -> Fitter:
+        return Fitter(objective, self._terms, self._rng)
+
+    def _objective(self) -> Objective:
+        if self._whole is None:
+            steps, actions, costs = self.steps, self.teacher.actions, self._gaps
+            points = steps.points - self.origin
+            if self.teacher.levels is None:
+                self._whole = ActionErrors(points, steps.actions, np.array([actions.low, actions.high]))
+            else:
+                if costs.any():
+                    costs = np.minimum(costs / np.quantile(costs[costs > 0], IMITATION.large_gap), 1.0)
+                heads = self.teacher.levels.heads
+                self._whole = LevelCosts(points, costs**IMITATION.tempering, steps.masks, heads)
+        return self._whole
 
 
 def _origin(points: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a leaf loses at some states, and the leaf that loses least: among levels, or as a feedback law."""
 
+import functools
 import itertools
 import math
 from typing import NamedTuple, Protocol
@@ -7,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dynamatch.deploy.search.tuning import IMITATION, REGRESSION
-from dynamatch.deploy.tree import Law, Leaf, Preference, ranking
+from dynamatch.deploy.tree import Law, Leaf, Preference, ranking, subset
 
 
 class Prospects(NamedTuple):
@@ -18,11 +19,14 @@ class Prospects(NamedTuple):
 
 
 class Objective(Protocol):
-    """The loss of leaves at (n, sensors) `points`. Its methods take the row numbers of some of them."""
+    """The loss of leaves at (n, sensors) `points`. `rows` are the numbers of some of them."""
 
     points: np.ndarray
 
-    def losses(self, leaf: Leaf, rows: np.ndarray) -> np.ndarray: ...
+    def part(self, rows: np.ndarray) -> "Objective":
+        """The same, at only some of the points."""
+
+    def losses(self, leaf: Leaf) -> np.ndarray: ...
 
     def best_leaf(self, rows: np.ndarray) -> Leaf: ...
 
@@ -36,16 +40,20 @@ class LevelCosts:
     """What each level loses, and whether it is allowed: `costs` and `masks` are (n, levels)."""
 
     def __init__(self, points: np.ndarray, costs: np.ndarray, masks: np.ndarray, heads: np.ndarray) -> None:
-        self.points, self._costs, self._masks = points, costs, masks
+        self.points, self._costs, self._masks = map(np.asfortranarray, (points, costs, masks))
         self._all_allowed = masks.all()
         self._heads = list(itertools.pairwise(heads.tolist()))
 
-    def losses(self, leaf: Preference, rows: np.ndarray) -> np.ndarray:
-        return np.sum(self._losses_by_head(leaf, rows), axis=0)
+    def part(self, rows: np.ndarray) -> "LevelCosts":
+        points, costs, masks = (subset(each, rows) for each in (self.points, self._costs, self._masks))
+        return LevelCosts(points, costs, masks, np.array([0, *(end for _, end in self._heads)]))
+
+    def losses(self, leaf: Preference) -> np.ndarray:
+        return functools.reduce(np.add, self._losses_by_head(leaf, self._costs, self._masks))
 
     def best_leaf(self, rows: np.ndarray) -> Preference:
         """For each head, the level that costs least where it is allowed, and so on for the states left."""
-        costs = self._costs.take(rows, axis=0)
+        costs = subset(self._costs, rows)
         if self._all_allowed:
             totals = costs.sum(axis=0)
             return tuple(first + int(totals[first:end].argmin()) for first, end in self._heads)
@@ -63,9 +71,11 @@ class LevelCosts:
     def prospects(self, leaf: Preference, rows: np.ndarray) -> Prospects:
         """The variance of the costs that is explained looks further ahead than the cost saved."""
         sizes = [end - first for first, end in self._heads]
-        now = np.repeat(np.transpose(self._losses_by_head(leaf, rows)), sizes, axis=1)
-        costs = np.where(self._masks[rows], self._costs[rows], now)
-        return Prospects(now - costs, np.sqrt(costs) - np.sqrt(costs).mean(axis=0))
+        costs, masks = subset(self._costs, rows), subset(self._masks, rows)
+        now = np.array(self._losses_by_head(leaf, costs, masks)).repeat(sizes, axis=0).T
+        costs = costs if self._all_allowed else np.where(masks, costs, now)
+        roots = np.sqrt(costs)
+        return Prospects(now - costs, roots - roots.sum(axis=0) / len(rows))
 
     def constants(self) -> list[Leaf]:
         shares = np.linspace(0, 1, IMITATION.constant_actions)
@@ -74,71 +84,77 @@ class LevelCosts:
         ]
         return list(dict.fromkeys([self.best_leaf(np.arange(len(self.points))), *even]))
 
-    def _losses_by_head(self, leaf: Preference, rows: np.ndarray) -> list[np.ndarray]:
+    def _losses_by_head(self, leaf: Preference, costs: np.ndarray, masks: np.ndarray) -> list[np.ndarray]:
         if self._all_allowed and len(leaf) == len(self._heads):
-            return [self._costs[:, level][rows] for level in leaf]
-        ranks = (1 + ranking([leaf], self._costs.shape[1])) * self._masks[rows]
-        return [self._costs[rows, first + ranks[:, first:end].argmax(axis=1)] for first, end in self._heads]
+            return [costs[:, level] for level in leaf]
+        ranks, rows = (1 + ranking([leaf], costs.shape[1])) * masks, np.arange(len(costs))
+        return [costs[rows, first + ranks[:, first:end].argmax(axis=1)] for first, end in self._heads]
 
 
 class ActionErrors:
     """The pseudo-Huber distance from (n, actions) `targets`, for laws clipped to (2, actions) `bounds`."""
 
     def __init__(self, points: np.ndarray, targets: np.ndarray, bounds: np.ndarray) -> None:
-        self.points, self._targets, self._bounds = points, targets, bounds
-        self._ranges, self._spreads = action_ranges(targets, bounds), points.std(axis=0)
-        self._varying = np.flatnonzero(self._spreads)
+        self.points, self._targets = np.asfortranarray(points), np.asfortranarray(targets)
+        self._ranges, self._bounds = action_ranges(self._targets, bounds), bounds
+        spreads = self.points.std(axis=0)
+        self._varying = np.flatnonzero(spreads)
+        self._spreads = spreads[self._varying]
+        self._scaled = np.vstack([self.points.T[self._varying] / self._spreads[:, None], np.ones(len(points))])
+        self._ridge = np.diag(np.append(np.full(len(self._varying), REGRESSION.ridge), 0.0))
 
-    def losses(self, leaf: Law, rows: np.ndarray) -> np.ndarray:
-        small = REGRESSION.small_error
-        return (np.sqrt(self._errors(leaf, rows) ** 2 + small**2) - small).sum(axis=1)
+    def part(self, rows: np.ndarray) -> "ActionErrors":
+        return ActionErrors(subset(self.points, rows), subset(self._targets, rows), self._bounds)
+
+    def losses(self, leaf: Law) -> np.ndarray:
+        errors, small = self._errors(leaf, self.points, self._targets), REGRESSION.small_error
+        return (np.sqrt(errors**2 + small**2) - small).sum(axis=1)
 
     def best_leaf(self, rows: np.ndarray) -> Law:
         rows = rows[:: math.ceil(len(rows) / REGRESSION.most_points)]
-        centre, design = self._design(rows)
-        fitted = np.array([self._regress(design, rows, action) for action in range(len(self._ranges))])
-        gains = np.zeros((len(fitted), len(centre)))
-        gains[:, self._varying] = fitted[:, :-1] / self._spreads[self._varying]
-        return Law.of(gains, fitted[:, -1] - gains @ centre)
+        (centre, design), targets = self._design(rows), subset(self._targets, rows).T
+        fitted = np.array([self._regress(design, each, action) for action, each in enumerate(targets)])
+        gains = np.zeros((len(fitted), self.points.shape[1]))
+        gains[:, self._varying] = fitted[:, :-1] / self._spreads
+        return Law.of(gains, fitted[:, -1] - fitted @ centre)
 
     def prospects(self, leaf: Law, rows: np.ndarray) -> Prospects:
         """The loss's slopes in the worst action's gains, whitened. They drift where gains should differ.
 
         This is the test of Zeileis, Hothorn and Hornik (2008), "Model-based recursive partitioning".
         """
-        errors = self._errors(leaf, rows)
+        errors = self._errors(leaf, subset(self.points, rows), subset(self._targets, rows))
         worst = errors[:, np.abs(errors).sum(axis=0).argmax(), None]
-        signals = np.linalg.qr(self._design(rows)[1])[0] * np.sign(worst) * np.sqrt(np.abs(worst) * len(rows))
+        signals = np.linalg.qr(self._design(rows)[1].T)[0] * np.sign(worst) * np.sqrt(np.abs(worst) * len(rows))
         return Prospects(np.hstack([errors, -errors]), signals - signals.mean(axis=0))
 
     def constants(self) -> list[Leaf]:
         gains = np.zeros((len(self._ranges), self.points.shape[1]))
         return [Law.of(gains, each) for each in (np.median(self._targets, axis=0), np.clip(0, *self._bounds))]
 
-    def _errors(self, leaf: Law, rows: np.ndarray) -> np.ndarray:
-        actions = np.clip(leaf.sums(self.points.take(rows, axis=0)), *self._bounds)
-        return (actions - self._targets.take(rows, axis=0)) / self._ranges
+    def _errors(self, leaf: Law, points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        actions = np.minimum(np.maximum(leaf.sums(points), self._bounds[0]), self._bounds[1])
+        return (actions - targets) / self._ranges
 
     def _design(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centre = self.points[rows].mean(axis=0)
-        scaled = (self.points[rows] - centre)[:, self._varying] / self._spreads[self._varying]
-        return centre, np.column_stack([scaled, np.ones(len(rows))])
+        """The centre, and (terms, n) scaled readings about it. The last term is 1."""
+        design = self._scaled.take(rows, axis=1)
+        centre = design.sum(axis=1) / len(rows)
+        centre[-1] = 0.0
+        return centre, design - centre[:, None]
 
-    def _regress(self, design: np.ndarray, rows: np.ndarray, action: int) -> np.ndarray:
+    def _regress(self, design: np.ndarray, targets: np.ndarray, action: int) -> np.ndarray:
         """Reweighted least squares. A state where both law and target are at a bound has no say."""
-        targets, (low, high) = self._targets[rows, action], self._bounds[:, action]
-        small = REGRESSION.small_error * self._ranges[action]
-        ridge = np.diag(np.append(np.full(design.shape[1] - 1, REGRESSION.ridge), 0.0))
+        (low, high), small = self._bounds[:, action], REGRESSION.small_error * self._ranges[action]
         at_low, at_high = targets < low + small, targets > high - small
         weights = np.where(at_low | at_high, REGRESSION.saturated_weight, 1.0)
-        for _ in range(REGRESSION.passes):
-            weighted = design.T * (weights / weights.mean())
-            fitted = np.linalg.solve(weighted @ design + ridge, weighted @ targets)
-            sums = design @ fitted
-            saturated = (at_high & (sums > high)) | (at_low & (sums < low))
-            weights = ~saturated / np.hypot(sums - targets, small)
-            if not weights.any():
+        for left in reversed(range(REGRESSION.passes)):
+            weighted, ridge = design * weights, self._ridge * (weights.sum() / len(weights))
+            fitted = np.linalg.solve(weighted @ design.T + ridge, weighted @ targets)
+            sums = fitted @ design
+            if not left or (saturated := (at_high & (sums > high)) | (at_low & (sums < low))).all():
                 break
+            weights = ~saturated / np.sqrt((sums - targets) ** 2 + small**2)
         return fitted
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dynamatch.deploy.search.tuning import ROUNDING
-from dynamatch.deploy.tree import Branch, Condition, Law, Tree, count_leaves
+from dynamatch.deploy.tree import Branch, Condition, Law, Tree, count_leaves, subset
 
 _SINGLE_DIGITS = 8
 
@@ -17,11 +17,12 @@ def tidied(tree: Tree, points: np.ndarray) -> Tree:
     passed = tree.condition.holds(points)
     if passed.all() or not passed.any():
         return tidied(tree.above if passed.any() else tree.below, points)
-    below, above = tidied(tree.below, points[~passed]), tidied(tree.above, points[passed])
+    below = tidied(tree.below, subset(points, np.flatnonzero(~passed)))
+    above = tidied(tree.above, subset(points, np.flatnonzero(passed)))
     if below == above:
         return below
     sensors, weights = np.array(tree.condition.sensors), np.array(tree.condition.weights)
-    order = np.argsort(-np.abs(weights) * points[:, sensors].std(axis=0))
+    order = np.argsort(-np.abs(weights) * points.T[sensors].std(axis=1))
     leading = weights[order[0]]
     # The short side goes first, so that the rest is an `elif`.
     if excess := count_leaves(below) - count_leaves(above):
@@ -36,17 +37,20 @@ def tidied(tree: Tree, points: np.ndarray) -> Tree:
 def pivot(condition: Condition, points: np.ndarray) -> np.ndarray:
     """The middle of the points that are nearest to a test's boundary. Turning about it changes least."""
     distances = np.abs(condition.sums(points) - condition.threshold)
-    return points[distances <= np.quantile(distances, ROUNDING.near_share)][:, condition.sensors].mean(axis=0)
+    rank = int(ROUNDING.near_share * (len(points) - 1))
+    near = distances <= np.partition(distances, rank)[rank]
+    return points.T[list(condition.sensors)] @ near / np.count_nonzero(near)
 
 
 def _rounded(condition: Condition, points: np.ndarray) -> Condition:
     sums, centre = condition.sums(points), pivot(condition, points)
+    passed, magnitude = sums > condition.threshold, math.floor(math.log10(sums.std() or 1.0))
     for digits in range(2, _SINGLE_DIGITS + 1):
         weights = tuple(float(f"{weight:.{digits}g}") for weight in condition.weights)
         threshold = condition.threshold + centre @ np.subtract(weights, condition.weights)
-        places = digits - 1 - math.floor(math.log10(sums.std() or 1.0))
+        places = digits - 1 - magnitude
         rounded = Condition(condition.sensors, weights, round(float(threshold), places) + 0.0)
-        if (rounded.holds(points) != (sums > condition.threshold)).mean() <= ROUNDING.changed_share:
+        if np.count_nonzero(rounded.holds(points) != passed) <= ROUNDING.changed_share * len(points):
             break
     return rounded
 

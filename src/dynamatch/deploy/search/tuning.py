@@ -43,6 +43,8 @@ class Imitation(NamedTuple):
     steps_a_round: int = 8000
     states_a_round: int = 1000
     states_a_fit: int = 6000
+    states_a_leaf: int = 250  # Of those, the ones on which its shape is sought,
+    least_states: int = 1000  # or this many.
     demonstrated_steps: int = 12_000
     demonstrated_states: int = 3000
     remembered_states: int = 4000
