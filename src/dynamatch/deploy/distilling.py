@@ -68,7 +68,9 @@ def distill(
         names = None if feature_names is None else checked_names(feature_names, teacher.sensors.readings)
         if driver is None:
             student = Student(teacher, teacher.experience(IMITATION.offline_states, rng), terms, rng)
-            root = strategy.closest_tree(student, leaves) if leaves else strategy.smallest_agreeing(student)
+            root = (
+                strategy.closest_tree(student, leaves)[0] if leaves else strategy.smallest_agreeing(student)
+            )
             small = _small_tree(root, student)
         else:
             budget = steps or _default_budget(teacher, driver) * (1 if leaves else 2)
@@ -89,13 +91,16 @@ def _default_budget(teacher: Teacher, driver: Driver) -> int:
 
 
 def _first_steps(evaluator: Evaluator, budget: int) -> Steps:
-    steps = min(IMITATION.demonstrated_steps, BUDGET.demonstration * budget)
-    first = evaluator.demonstrate(steps, budget / 2, IMITATION.demonstrated_states)
+    remembered = None
     with contextlib.suppress(InputError):  # It can do without.
         remembered = evaluator.teacher.experience(IMITATION.remembered_states, evaluator.rng)
-        lost_their_masks = remembered.masks.all() and not first.masks.all()
-        if not lost_their_masks:
-            first = Steps.joined([first, remembered])
+    # With a memory to start from, DAgger soon finds the states that are missing.
+    steps = IMITATION.states_a_round if remembered else IMITATION.demonstrated_steps
+    first = evaluator.demonstrate(
+        min(steps, BUDGET.demonstration * budget), budget / 2, IMITATION.demonstrated_states
+    )
+    if remembered and (first.masks.all() or not remembered.masks.all()):  # Or else they lost their masks.
+        first = Steps.joined([first, remembered])
     if not len(first.points):
         raise InputError(f"{budget:,} steps are too few to see what the agent does: allow more")
     return first
@@ -105,14 +110,16 @@ def _from_episodes(student: Student, evaluator: Evaluator, leaves: int | None, b
     teacher, constants = student.teacher, student.constants()
     evaluator.blank = TreePolicy(constants[0], teacher.sensors, teacher.actions, student.origin)
     episodes = max(BUDGET.comparison_episodes, evaluator.driver.width)
-    until = budget - min(BUDGET.comparison * budget, 2 * evaluator.cutoff * episodes)
+    reserve = min(BUDGET.comparison * budget, 2 * evaluator.cutoff * episodes)
+    until = budget - reserve
     root, at_stake = strategy.best_constant(constants, evaluator, until)
     if leaves or at_stake is None:  # The steps may be too few to compare many sizes.
         leaves = leaves or count_leaves(strategy.smallest_agreeing(student))
         root = strategy.best_tree(student, evaluator, leaves, until)
     elif at_stake > 0:
         root = strategy.smallest_keeping_return(student, evaluator, until, at_stake)
-    small, (ours, theirs) = _small_tree(root, student), evaluator.compare(root, budget)
+    until = evaluator.steps + max(reserve, 2 * evaluator.cutoff * BUDGET.sure_episodes)
+    small, (ours, theirs) = _small_tree(root, student), evaluator.compare(root, min(until, budget))
     if theirs.episodes:
         small.evidence, small.agent_evidence = Evaluation.of(ours.episodes), Evaluation.of(theirs.episodes)
         small.falls_short = strategy.falls_short(ours, theirs, at_stake)

@@ -95,7 +95,7 @@ def count_leaves(tree: Tree) -> int:
 
 
 def subset(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Some rows of an (n, k) table, stored by columns. NumPy is far quicker along many points than along k."""
+    """Some rows of an (n, k) table, stored by columns. NumPy is far quicker along n than along k."""
     return table.T.take(rows, axis=1).T if table.flags.f_contiguous else np.asfortranarray(table[rows])
 
 

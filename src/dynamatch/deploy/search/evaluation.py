@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dynamatch.deploy.search.tuning import BUDGET, IMITATION
+from dynamatch.deploy.search.tuning import ACCEPTANCE, BUDGET, IMITATION
 from dynamatch.deploy.small_tree import TreePolicy
 from dynamatch.deploy.teacher import Steps, Teacher
 from dynamatch.deploy.tree import Tree
 from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver
 from dynamatch.learning.evaluation import Candidate
-from dynamatch.learning.selection import Judge
+from dynamatch.learning.returns import Evaluation
+from dynamatch.learning.selection import Judge, lead
 
 _MOST_NOTED = 500_000
 
@@ -32,6 +33,8 @@ class Evaluator:
         self.driver, self.teacher, self.rng = driver, teacher, rng
         longest = max(BUDGET.least_cutoff, budget // BUDGET.least_episodes)
         self.cutoff = driver.limit or min(NO_LIMIT_CUTOFF, longest)
+        self.indifference = 0.0  # In units of return: a difference that is not worth any steps,
+        self.teacher_return = math.inf  # and what the teacher earns. Both are set once they are known.
         self._report = lambda: progress(driver.steps, budget) if progress else None
 
     @property
@@ -52,32 +55,65 @@ class Evaluator:
         return Judge(self.driver, until, self.cutoff, math.inf, int(self.rng.integers(2**30)), self._report)
 
     def race(self, trees: list[Tree], until: float) -> Tree:
-        """The tree with the best return. The first is kept unless another is clearly better."""
-        entries = {self.candidate(tree): tree for tree in dict.fromkeys(trees)}
-        next(iter(entries)).proven = True
-        return entries[self.judge(until).race(list(entries))] if len(entries) > 1 else trees[0]
+        """The tree with the best return. The first is kept unless another is clearly better.
 
-    def compare(self, tree: Tree, until: float) -> tuple[Candidate, Candidate]:
-        """The tree and the teacher, after playing the same new episodes."""
+        A tree leaves once it surely cannot beat the leader by enough to matter, as in Maron and Moore's
+        (1994) races. If that would take too long, successive halving decides among those left.
+        """
+        entries = {self.candidate(tree): tree for tree in dict.fromkeys(trees)}
+        field, judge, count = list(entries), self.judge(until), BUDGET.first_episodes
+        field[0].proven, halfway = True, self.share(1 / (2 * len(field)), until)
+        while len(field) > 1 and self.steps < halfway and count <= BUDGET.comparison_episodes // len(field):
+            while len(field[-1].episodes) < count and self.steps < until and all(map(judge.play, field)):
+                pass
+            if len(field[-1].episodes) < count:
+                break
+            leader = max(field, key=lambda each: each.returns(count).sum())
+            field, count = (
+                [each for each in field if each is leader or self._may_beat(each, leader)],
+                2 * count,
+            )
+        return entries[judge.race(field) if len(field) > 1 else field[0]]
+
+    def compare(
+        self, tree: Tree, until: float, is_settled: Callable[[Candidate, Candidate], bool] | None = None
+    ) -> tuple[Candidate, Candidate]:
+        """The tree and the teacher, on the same new episodes. By default, until both returns are known."""
         rivals, judge = (self.candidate(tree), Candidate(self.teacher.controller)), self.judge(until)
-        while len(rivals[1].episodes) < BUDGET.comparison_episodes and all(map(judge.play, rivals)):
-            pass
+        is_settled, look = is_settled or self._are_measured, BUDGET.first_episodes
+        while (count := len(rivals[1].episodes)) < BUDGET.comparison_episodes:
+            if count >= look:
+                if is_settled(*rivals):
+                    break
+                look += BUDGET.first_episodes
+            if not all(map(judge.play, rivals)):
+                break
         del rivals[0].episodes[len(rivals[1].episodes) :]
         return rivals
 
-    def visit(self, tree: Tree, steps: float, until: float, most: int) -> Steps:
-        """A sample of the states in a tree's new episodes, once those add up to `steps`."""
+    def always_earns(self, tree: Tree, least: float, enough: float, until: float) -> bool:
+        """Whether no new episode falls below `least`, by the time that the steps reach `enough`."""
+        candidate, judge = self.candidate(tree), self.judge(until)
+        while judge.play(candidate) and candidate.returns().min() >= least:
+            count = len(candidate.episodes)
+            if count >= (BUDGET.sure_episodes if self.steps >= enough else BUDGET.comparison_episodes):
+                return True
+        return False
+
+    def visit(self, tree: Tree, steps: float, until: float, most: int) -> tuple[Steps, bool]:
+        """A sample of the states in a tree's next `steps`, and whether it equalled the teacher there."""
         room = min(_MOST_NOTED, max(0, int(steps)) + self.cutoff * self.driver.width)
         candidate = Candidate(self.blank.with_tree(tree, room))
         judge, end = self.judge(until), self.steps + steps
         while self.steps < end and judge.play(candidate):
             pass
-        walker = candidate.policy.data
+        walker, returns = candidate.policy.data, candidate.returns()
         # A vector env's episodes are noted all mixed up, so its states count alike.
         chances = _chances(candidate)[:room] if self.driver.width == 1 else np.ones(walker.noted[0])
         # A weighted sample without replacement: each state draws a waiting time, and the shortest win.
         rows = np.argsort(self.rng.exponential(size=len(chances)) / chances)[:most]
-        return self.teacher.steps(walker.points[rows], walker.masks[rows])
+        is_equal = len(returns) > 1 and returns.mean() >= self.teacher_return - self.indifference
+        return self.teacher.steps(walker.points[rows], walker.masks[rows]), bool(is_equal)
 
     def demonstrate(self, steps: float, until: float, most: int) -> Steps:
         """A sample of the steps in the teacher's new episodes, once those add up to `steps`."""
@@ -90,6 +126,15 @@ class Evaluator:
             )
             self._report()
         return Steps.joined(seen).sample(most, self.rng)
+
+    def _may_beat(self, rival: Candidate, leader: Candidate) -> bool:
+        ahead = lead(rival, leader)
+        return ahead.mean + ACCEPTANCE.confidence * ahead.stderr > self.indifference
+
+    def _are_measured(self, *rivals: Candidate) -> bool:
+        errors = (Evaluation(each.returns()).stderr for each in rivals)
+        enough = len(rivals[-1].episodes) >= BUDGET.sure_episodes
+        return enough and ACCEPTANCE.confidence * max(errors) <= self.indifference
 
 
 def _chances(candidate: Candidate) -> np.ndarray:

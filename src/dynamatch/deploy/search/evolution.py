@@ -4,15 +4,13 @@ The two trees of a pair play from the same seed, so that most of the luck cancel
 "Evolution strategies as a scalable alternative to reinforcement learning".
 """
 
-import statistics
-
 import numpy as np
 
 from dynamatch.deploy.search.evaluation import Evaluator
-from dynamatch.deploy.search.tidying import pivot
+from dynamatch.deploy.search.tidying import pivot, tidied
 from dynamatch.deploy.search.tuning import EVOLUTION
 from dynamatch.deploy.small_tree import TreePolicy
-from dynamatch.deploy.tree import Branch, Condition, Tree, visits, weighted_sums, with_sums
+from dynamatch.deploy.tree import Branch, Condition, Tree, subset, visits, weighted_sums, with_sums
 from dynamatch.learning.evaluation import Candidate
 
 
@@ -24,7 +22,7 @@ class Variations:
 
     def __init__(self, tree: Tree, points: np.ndarray) -> None:
         self._tree, self._sums = tree, weighted_sums(tree)
-        reached = {path: (node, points[rows]) for path, node, rows in visits(tree, points)}
+        reached = {path: (node, subset(points, rows)) for path, node, rows in visits(tree, points)}
         scales = [_scales(each, *reached[path]) for path, each in self._sums]
         self._shifts = np.array([shift for shift, _, _ in scales])
         self._tilts = np.concatenate([[], *(tilts for _, tilts, _ in scales)])
@@ -35,10 +33,11 @@ class Variations:
         self.size = len(self._shifts) + len(self._tilts) if self._shifts.any() else 0
 
     def numbers(self, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and constants of a `FlatTree` that a (size,) vector stands for."""
+        """The weights and constants of a `FlatTree` that each of (..., size) vectors stands for."""
         sums = len(self._shifts)
-        tilts = self._tilts * change[sums:]
-        moves = self._shifts * change[:sums] + np.bincount(self._owners, tilts * self._centres, sums)
+        tilts = self._tilts * change[..., sums:]
+        moves = self._shifts * change[..., :sums]
+        np.add.at(moves.T, self._owners, (tilts * self._centres).T)
         return self._weights + tilts, self._constants + moves
 
     def tree(self, change: np.ndarray) -> Tree:
@@ -63,12 +62,13 @@ def _scales(weighted: Condition, node: Tree, points: np.ndarray) -> tuple[float,
 
 
 def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -> list[Tree]:
-    """The trees that the search passed through, latest first. `points` are some that the tree visits."""
+    """The trees that are worth a race, with the likeliest first. `points` are some that the tree visits."""
     variations = Variations(tree, points)
     if not variations.size:
-        return []
+        return [tree]
     first = evaluator.candidate(tree)
     floor = _bearable_return(first, evaluator, evaluator.share(EVOLUTION.reference_share, until))
+    plateau = _Plateau(first.returns().max(initial=-np.inf), evaluator, until)
     centre, path, caution = np.zeros(variations.size), [], 1.0
     start, size, typical, idle = evaluator.steps, EVOLUTION.first_size, 0.0, 0
     while idle < EVOLUTION.patience:
@@ -83,13 +83,38 @@ def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -
             weights = np.clip(leads / typical, -EVOLUTION.outlier, EVOLUTION.outlier)
             centre = centre + EVOLUTION.rate * weights @ changes / EVOLUTION.pairs
             path.append(centre)
-        sizes = [EVOLUTION.first_size, EVOLUTION.last_size]
-        widest = caution * np.interp(evaluator.steps, [start, until], sizes)
+        if plateau.is_reached(returns) and plateau.holds(latest := tidied(variations.tree(centre), points)):
+            return [latest]
+        spent = (evaluator.steps - start) / (until - start)
+        widest = caution * (EVOLUTION.first_size + spent * (EVOLUTION.last_size - EVOLUTION.first_size))
         size = min(widest, size * (EVOLUTION.shrink if returns.mean() < floor else EVOLUTION.grow))
         if size < EVOLUTION.lost * widest:
             centre, path, caution = np.zeros(variations.size), [], caution * EVOLUTION.caution
             size = EVOLUTION.caution * widest
-    return _snapshots(variations, path)
+    return [tree, *(tidied(each, points) for each in _snapshots(variations, path))]
+
+
+class _Plateau:
+    """Notices that there is nothing left to gain, as when a pole never falls."""
+
+    def __init__(self, top: float, evaluator: Evaluator, until: float) -> None:
+        self._top, self._evaluator, self._until = top, evaluator, until
+        self._generations, self._patience = 0, EVOLUTION.patience
+
+    def is_reached(self, returns: np.ndarray) -> bool:
+        """Whether most episodes of several generations in a row have earned the most that any has."""
+        self._top = max(self._top, returns.max())
+        is_flat = 2 * np.count_nonzero(returns >= self._top - self._evaluator.indifference) > returns.size
+        self._generations = self._generations + 1 if is_flat else 0
+        return self._generations >= self._patience
+
+    def holds(self, tree: Tree) -> bool:
+        """Whether a tree earns that much every time. If not, the next check waits twice as long."""
+        self._generations, self._patience = 0, 2 * self._patience
+        enough = self._evaluator.share(EVOLUTION.reference_share, self._until)
+        return self._evaluator.always_earns(
+            tree, self._top - self._evaluator.indifference, enough, self._until
+        )
 
 
 def _bearable_return(first: Candidate, evaluator: Evaluator, until: float) -> float:
@@ -108,15 +133,16 @@ def _play_pairs(
     until: float,
 ) -> np.ndarray | None:
     """(pairs, 2): the return with each change and with its opposite. None if the steps ran out."""
-    returns = []
-    for change in changes:
-        judge = evaluator.judge(until)
-        for each in centre + change, centre - change:
-            policy.set_numbers(*variations.numbers(each))
+    weights, constants = variations.numbers(centre + np.stack([changes, -changes], axis=1))
+    judge, returns = evaluator.judge(until), np.empty((len(changes), 2))
+    for pair in range(len(changes)):
+        for side in range(2):
+            policy.set_numbers(weights[pair, side], constants[pair, side])
             if not judge.play(candidate := Candidate(policy)):
                 return None
-            returns.append(statistics.fmean(episode.total for episode in candidate.episodes))
-    return np.reshape(returns, (-1, 2))
+            returns[pair, side] = sum(each.total for each in candidate.episodes) / len(candidate.episodes)
+        judge.seed += len(candidate.episodes)
+    return returns
 
 
 def _snapshots(variations: Variations, path: list[np.ndarray]) -> list[Tree]:

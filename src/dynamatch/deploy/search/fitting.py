@@ -73,7 +73,9 @@ class Fitter:
         passed = self._passes(condition).take(rows)
         return rows.compress(~passed), rows.compress(passed)
 
-    def _visits(self, tree: Tree, rows: np.ndarray, path: Path = ()) -> Iterator[tuple[Path, Tree, np.ndarray]]:
+    def _visits(
+        self, tree: Tree, rows: np.ndarray, path: Path = ()
+    ) -> Iterator[tuple[Path, Tree, np.ndarray]]:
         yield path, tree, rows
         if isinstance(tree, Branch):
             below, above = self._sides(tree.condition, rows)

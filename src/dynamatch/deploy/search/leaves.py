@@ -100,7 +100,9 @@ class ActionErrors:
         spreads = self.points.std(axis=0)
         self._varying = np.flatnonzero(spreads)
         self._spreads = spreads[self._varying]
-        self._scaled = np.vstack([self.points.T[self._varying] / self._spreads[:, None], np.ones(len(points))])
+        self._scaled = np.vstack(
+            [self.points.T[self._varying] / self._spreads[:, None], np.ones(len(points))]
+        )
         self._ridge = np.diag(np.append(np.full(len(self._varying), REGRESSION.ridge), 0.0))
 
     def part(self, rows: np.ndarray) -> "ActionErrors":
@@ -125,7 +127,9 @@ class ActionErrors:
         """
         errors = self._errors(leaf, subset(self.points, rows), subset(self._targets, rows))
         worst = errors[:, np.abs(errors).sum(axis=0).argmax(), None]
-        signals = np.linalg.qr(self._design(rows)[1].T)[0] * np.sign(worst) * np.sqrt(np.abs(worst) * len(rows))
+        signals = (
+            np.linalg.qr(self._design(rows)[1].T)[0] * np.sign(worst) * np.sqrt(np.abs(worst) * len(rows))
+        )
         return Prospects(np.hstack([errors, -errors]), signals - signals.mean(axis=0))
 
     def constants(self) -> list[Leaf]:

@@ -86,7 +86,9 @@ def _sum_terms(design: np.ndarray, weights: np.ndarray, terms: np.ndarray, sums:
             own = rows.load(design, terms[place] * blocks + block)
             bent = bend * own
             for other in range(place + 1):
-                rows.store(sums, at, rows.load(sums, at) + bent * rows.load(design, terms[other] * blocks + block))
+                rows.store(
+                    sums, at, rows.load(sums, at) + bent * rows.load(design, terms[other] * blocks + block)
+                )
                 at += 1
             rows.store(sums, at, rows.load(sums, at) + pull * own)
             at += 1

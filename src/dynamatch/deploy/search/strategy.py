@@ -8,10 +8,10 @@ import numpy as np
 from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.evolution import evolve
 from dynamatch.deploy.search.imitation import Student
-from dynamatch.deploy.search.tidying import tidied
 from dynamatch.deploy.search.tuning import ACCEPTANCE, BUDGET, EVOLUTION, IMITATION
 from dynamatch.deploy.tree import Tree, count_leaves
 from dynamatch.learning.evaluation import Candidate
+from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.selection import lead
 
 
@@ -19,25 +19,33 @@ def best_tree(
     student: Student, evaluator: Evaluator, leaves: int, until: float, start: Tree | None = None
 ) -> Tree:
     """Imitate, pick the best tree by its return, and improve on that."""
-    trees, end = list[Tree](), evaluator.share(BUDGET.imitation, until)
-    tree = start
-    for number in range(IMITATION.rounds):
-        is_fresh = number in IMITATION.fresh_starts and (number or not start)
-        tree = student.fit(leaves, None if is_fresh else tree)
-        trees.insert(0, tree)
-        steps = min(IMITATION.steps_a_round, (end - evaluator.steps) / (IMITATION.rounds - number))
-        if student.teacher.policy:
-            student.add(evaluator.visit(tree, steps, end, IMITATION.states_a_round))
-        else:
-            student.add(evaluator.demonstrate(steps, end, IMITATION.states_a_round))
+    trees = _imitations(student, evaluator, leaves, evaluator.share(BUDGET.imitation, until), start)
     tree = evaluator.race(trees[: IMITATION.finalists], evaluator.share(BUDGET.selection, until))
-    own = evaluator.visit(
-        tree, IMITATION.steps_a_round, evaluator.share(BUDGET.survey, until), EVOLUTION.states
-    )
+    end = evaluator.share(BUDGET.survey, until)
+    own, _ = evaluator.visit(tree, IMITATION.steps_a_round, end, EVOLUTION.states)
     taught = student.steps.sample(EVOLUTION.states, evaluator.rng)
-    points = np.vstack([own.points, taught.points]) - student.origin
-    improved = evolve(tree, points, evaluator, evaluator.share(BUDGET.evolution, until))
-    return evaluator.race([tree, *(tidied(each, points) for each in improved)], until)
+    points = np.asfortranarray(np.vstack([own.points, taught.points]) - student.origin)
+    return evaluator.race(evolve(tree, points, evaluator, evaluator.share(BUDGET.evolution, until)), until)
+
+
+def _imitations(
+    student: Student, evaluator: Evaluator, leaves: int, until: float, tree: Tree | None
+) -> list[Tree]:
+    """The tree of each round of DAgger, latest first."""
+    trees, equals = list[Tree](), 0
+    for number in range(IMITATION.rounds):
+        tree = student.fit(leaves, None if number in IMITATION.fresh_starts else tree)
+        trees.insert(0, tree)
+        steps = min(IMITATION.steps_a_round, (until - evaluator.steps) / (IMITATION.rounds - number))
+        if student.teacher.policy:
+            visited, is_equal = evaluator.visit(tree, steps, until, IMITATION.states_a_round)
+            equals += is_equal
+        else:
+            visited = evaluator.demonstrate(steps, until, IMITATION.states_a_round)
+        student.add(visited)
+        if equals == IMITATION.enough_equals:
+            break
+    return trees
 
 
 def best_constant(constants: list[Tree], evaluator: Evaluator, until: float) -> tuple[Tree, float | None]:
@@ -47,11 +55,20 @@ def best_constant(constants: list[Tree], evaluator: Evaluator, until: float) -> 
     """
     end = evaluator.share(BUDGET.constants, until)
     constant = evaluator.race(constants, (evaluator.steps + end) / 2)
-    ours, theirs = evaluator.compare(constant, end)
+    ours, theirs = evaluator.compare(constant, end, _is_stake_known)
     if len(theirs.episodes) < 2:
         return constant, None
     size = max(abs(theirs.returns().mean()), theirs.returns().std()) or math.inf
-    return constant, float(min(lead(theirs, ours).mean, ACCEPTANCE.greatest_stake * size))
+    at_stake = float(min(lead(theirs, ours).mean, ACCEPTANCE.greatest_stake * size))
+    evaluator.indifference = ACCEPTANCE.indifference * max(at_stake, 0.0)
+    evaluator.teacher_return = theirs.returns().mean()
+    return constant, at_stake
+
+
+def _is_stake_known(constant: Candidate, teacher: Candidate) -> bool:
+    """Whether the teacher's lead is clear, and its return known to within a small share of that."""
+    ahead, error = lead(teacher, constant), Evaluation(teacher.returns()).stderr
+    return ahead.stderr < ACCEPTANCE.stake_error * ahead.mean and error < ACCEPTANCE.indifference * ahead.mean
 
 
 def falls_short(tree: Candidate, teacher: Candidate, at_stake: float | None) -> bool:
@@ -81,19 +98,24 @@ def smallest_agreeing(student: Student) -> Tree:
     allowed = least + ACCEPTANCE.offline_loss * (most - least)
 
     def attempt(leaves: int, start: Tree | None) -> tuple[Tree, float]:
-        tree = closest_tree(student, leaves, start)
-        return tree, allowed - student.cost(tree)
+        tree, cost = closest_tree(student, leaves, start)
+        return tree, allowed - cost
 
     return _smallest(attempt, student)
 
 
-def closest_tree(student: Student, leaves: int, start: Tree | None = None) -> Tree:
-    """With no env: the best of several fits to the states in hand, and then of variations on that."""
-    starts = [start, *[None] * (ACCEPTANCE.offline_fits - 1)]
-    best = min((student.fit(leaves, each) for each in starts), key=student.cost)
-    for _ in starts:
-        best = min(best, student.fit(leaves, best), key=student.cost)
-    return best
+def closest_tree(student: Student, leaves: int, start: Tree | None = None) -> tuple[Tree, float]:
+    """With no env: the best of several fits, and its cost. It is then varied, for as long as that helps."""
+    best = student.fit(leaves, start)
+    least = student.cost(best)
+    for number in range(1, 2 * ACCEPTANCE.offline_fits):
+        is_fresh = number < ACCEPTANCE.offline_fits
+        tree = student.fit(leaves, None if is_fresh else best)
+        if (cost := student.cost(tree)) < least:
+            best, least = tree, cost
+        elif not is_fresh:
+            break
+    return best, least
 
 
 def _smallest(attempt: Callable[[int, Tree | None], tuple[Tree, float]], student: Student) -> Tree:

@@ -19,15 +19,20 @@ class Budget(NamedTuple):
     one_size: float = 0.2
     size_check: float = 0.25
     comparison: float = 0.1
-    comparison_episodes: int = 200
+    comparison_episodes: int = 200  # At most,
+    sure_episodes: int = 40  # and at least, as even a perfect record says little of rarer failures.
+    first_episodes: int = 8  # Before a race drops a tree, or the stake is taken as known.
     sizes: tuple[int, ...] = (1, 2, 4, 8, 16, 32, 64)
 
 
 class Acceptance(NamedTuple):
     """When a tree is good enough. Losses are shares of what is at stake: see `strategy.best_constant`."""
 
+    indifference: float = 0.005  # No steps are spent on a smaller difference.
+    confidence: float = 2.0  # In standard errors.
     tolerated_loss: float = 0.02
     large_loss: float = 0.1
+    stake_error: float = 0.1  # The standard error at which it is known well enough.
     greatest_stake: float = 5.0  # In sizes of the teacher's return.
     offline_leaves: int = 32
     offline_loss: float = 0.05  # Of the lead that so many leaves have over a constant action.
@@ -38,12 +43,13 @@ class Imitation(NamedTuple):
     """DAgger's rounds, and VIPER's weights."""
 
     rounds: int = 16
-    fresh_starts: tuple[int, ...] = (0, 3, 6)  # Rounds that grow a new tree. The others vary the one before.
+    fresh_starts: tuple[int, ...] = (3, 6)  # Later rounds that grow a new tree. Others vary the one before.
     finalists: int = 8
+    enough_equals: int = 4  # The rounds end once this many trees have earned what the teacher does.
     steps_a_round: int = 8000
     states_a_round: int = 1000
     states_a_fit: int = 6000
-    states_a_leaf: int = 250  # Of those, the ones on which its shape is sought,
+    states_a_leaf: int = 400  # Of those, the ones on which its shape is sought,
     least_states: int = 1000  # or this many.
     demonstrated_steps: int = 12_000
     demonstrated_states: int = 3000
@@ -108,7 +114,7 @@ class Evolution(NamedTuple):
     rate: float = 0.9
     forgetting: float = 0.2  # Of the typical lead, in each generation.
     outlier: float = 2.0  # In typical leads. One crash must not decide a generation.
-    patience: int = 3  # Generations in which no change made any difference.
+    patience: int = 3  # Generations on a plateau, after which the search may end.
     snapshots: int = 4
     states: int = 4000  # From which the spreads are taken.
 
