@@ -18,8 +18,8 @@ from dynamatch.cli.outputs import check_outputs, film, force_option
 @click.command("evaluate")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @env_option
-@click.option("--episodes", type=Count(), default=100, show_default=True)
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@click.option("--episodes", type=Count(), default=100, show_default=True, help="How many to play.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Picks the episodes.")
 @click.option("--max-steps", type=Count(), help="Cut episodes off here.  [default: the env's limit]")
 @click.option("--gif", type=OutputFile(), help="Record the first episode in this file.")
 @force_option

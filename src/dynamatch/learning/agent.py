@@ -33,15 +33,42 @@ _CORES: dict[str, Any] = {core.name: core for core in (ForestCore, TableCore, Co
 
 
 class Agent(Learner):
-    """A learner that discounts by elapsed time, and sets its own resolution.
+    """A controller that learns by trial and error, on an env with `learn` or in your own loop.
 
-    time_constant: T, in the unit of the durations. By default, 200 decisions.
-    baseline: your own controller, as a function of the observation. It stays in charge until it is beaten.
-    exploration: the chance that a decision starts a burst of one random action. It fades from there.
-    max_hold: the most steps for which `explore` commits to one action.
-    levels: the only values that a Box action may take: a count, a list, or a list for each dimension.
-    history: how many of the latest observations and actions the policy sees.
-    rate_limits: the most that a Box action may change in a unit of duration, for all dimensions or for each.
+    Continuous actions get small neural networks. Other actions get trees that split the states into cells, or
+    a table if the observation has at most 20,000 possible values (and, in a Box of whole numbers, at most 128
+    for each reading). A *decision* is one action, held for `hold` steps while it learns.
+
+    Args:
+        observation_space: A Gymnasium space of up to 256 numbers, in the sensors' own units.
+        action_space: A Gymnasium space, in the actuators' own units.
+        time_constant: T, in the unit of the durations: a reward that arrives after a time t counts exp(-t/T).
+            By default 200 decisions or, if episodes are cut off early, as few as 25 with continuous actions
+            and 50 with others.
+        seed: The same seed gives the same result on one kind of processor. None draws one.
+        baseline: Your own controller, which stays in charge until it is beaten: a function from an
+            observation to an action, or an object with `act`. It is called at every step of practice, whoever
+            acts, and its `reset()`, if it has one, between episodes. Each member of a vector env gets a copy,
+            and a mask moves its action to the nearest that is allowed.
+        exploration: The chance, from 0 to 1, that a decision starts a burst of one random action. By default
+            0.5, or 0.05 with a baseline. It halves in 2,000 decisions, and fades to 0.03. 0 never explores.
+        max_hold: The most steps for which one action is held while it learns, bursts included. Without it, a
+            burst lasts up to 50 decisions, or 2 with a baseline.
+        levels: The only values that a Box action may take: a count, a list in the action's unit, or a list
+            for each dimension. A Box of whole numbers has three by default: its bounds and their middle.
+        history: How many of the latest observations and actions the policy sees, within the 256 numbers.
+            `act` then remembers each call, and takes it that its action was applied, so call `reset` as an
+            episode starts. After `observe` it carries on from that step, without a jump.
+        rate_limits: The most that a Box action may change, in its own unit per unit of duration: one number,
+            or one for each dimension. It implies `history=1`. A step may change by this times the shortest
+            duration seen, so give nominal durations and not a jittering clock's. An episode starts from an
+            action of 0, or from the middle of a range that leaves 0 out.
+
+    Attributes:
+        observation_space: The Gymnasium space that it reads.
+        action_space: The Gymnasium space that it acts in.
+        env_name: The env that it last learned on, if that was given by name, or else None.
+        run: What its latest call of `learn` did, as a `Run`. None until then, and after `dm.load`.
     """
 
     kind = "Agent"
@@ -101,12 +128,12 @@ class Agent(Learner):
 
     @property
     def baseline_evidence(self) -> Evaluation | None:
-        """The baseline's episodes in the latest race, or else its rounds in your own loop."""
+        """The baseline's latest episodes under `learn`, or else its rounds in your own loop."""
         return self.supervisor.both_returns()[1]
 
     @property
     def hold(self) -> int:
-        """The steps for which it holds each action while it learns."""
+        """The steps for which it holds each action while it learns. `act` does not hold actions."""
         return self.core.hold
 
     @property
@@ -147,9 +174,25 @@ def learn(
     progress: Callable[[Progress], None] | None = None,
     **options: Any,
 ) -> Agent:
-    """Learn a controller for an env id, an Env, a VectorEnv or a Simulator.
+    """Learn a controller for an env.
 
-    The arguments are those of `Agent.learn`, and the options, such as `seed`, are those of `Agent`.
+    Args:
+        env: A Gymnasium id, an Env, a VectorEnv or a Simulator. A step lasts its `info["duration"]`, or else
+            1.
+        steps: The most env steps to take, its own evaluations included. Without it, learning stops when
+            progress does.
+        target: Stop once the mean return is verified to be at least this, in the reward's unit. If the policy
+            already meets it, nothing more is learned.
+        checkpoint: A file to save the agent to every five seconds, and however the call ends. If that fails,
+            it warns and learning goes on.
+        progress: A function that is given a `Progress` now and then.
+        **options: Those of `Agent`, such as `seed`, `history` and `baseline`.
+
+    Returns:
+        The agent, with its best policy. `agent.run.stop` says why it stopped.
+
+    Raises:
+        InputError: If an option is out of range, or the env's spaces or wrappers are not supported.
     """
     with driving(env) as driver:
         agent = Agent(driver.observation_space, driver.action_space, **options)

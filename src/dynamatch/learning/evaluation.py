@@ -69,10 +69,18 @@ class Player:
 def evaluate(
     agent: Any, env: Any, episodes: int = 100, seed: int | None = 0, *, max_steps: int | None = None
 ) -> Evaluation:
-    """Play episodes without exploring or learning. `agent` may also be a small tree, or a plain function.
+    """Play episodes without exploring or learning.
 
-    An episode is cut off after `max_steps`. By default that is the env's own limit or, if it has none and
-    an episode proves endless, 10,000 steps.
+    Args:
+        agent: An agent, a small tree, or any function from an observation to an action.
+        env: A Gymnasium id, an Env, a VectorEnv or a Simulator.
+        episodes: How many to play.
+        seed: The same seed gives the same episodes, so that controllers can be compared. None draws one.
+        max_steps: The env steps after which an episode is cut off. By default the env's own limit or, if it
+            has none and an episode runs to 100,000 steps, 10,000.
+
+    Returns:
+        The episodes' returns, with their mean and its standard error.
     """
     count = whole_number("episodes", episodes, most=MAX_EPISODES)
     cutoff = None if max_steps is None else whole_number("max_steps", max_steps)

@@ -43,7 +43,19 @@ class Learner(Controller, storage.Storable, ABC):
         self._loop = OwnLoop(self.supervisor)
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        """The best action that it knows, of those for which `mask` is true. It learns nothing from this."""
+        """The best action that it knows. It learns nothing from this.
+
+        Args:
+            observation: As the env gives it, in the sensors' own units.
+            mask: A flag for each value of a discrete action, true where it is allowed. Those of several
+                dimensions lie end to end. Without one, it avoids what was forbidden in such states.
+
+        Returns:
+            An action, as the env takes it.
+
+        Raises:
+            InputError: If a reading is NaN, infinite, or discrete and out of range.
+        """
         best = self.supervisor.best  # Two properties would add a tenth to the time.
         return (best.policy if best else self.delegate).act(observation, mask)
 
@@ -53,11 +65,27 @@ class Learner(Controller, storage.Storable, ABC):
         self._loop.stream.in_episode = False
 
     def value(self, observation: Any) -> float:
-        """The discounted return that it expects from here, in reward units."""
+        """The discounted return that it expects from here.
+
+        Args:
+            observation: As the env gives it, in the sensors' own units.
+
+        Returns:
+            The sum of future rewards, each times exp(-t/T), in the reward's unit.
+        """
         return self.policy.value(observation)
 
     def explore(self, observation: Any, mask: Any = None) -> Any:
-        """The action to try next, in your own loop. Tell `observe` what came of it."""
+        """The action to try next, in your own loop. Tell `observe` what came of it.
+
+        Args:
+            observation: As the env gives it, in the sensors' own units.
+            mask: A flag for each value of a discrete action, true where it is allowed. Those of several
+                dimensions lie end to end.
+
+        Returns:
+            An action, as the env takes it.
+        """
         return self._loop.explore(observation, mask)
 
     def observe(
@@ -72,9 +100,20 @@ class Learner(Controller, storage.Storable, ABC):
         *,
         next_mask: Any = None,
     ) -> None:
-        """Learn from one step. `action` is the one that was really applied, whoever chose it.
+        """Learn from one step. The arrays are copied, so your driver may reuse them.
 
-        `next_mask` is the mask at `next_observation`. Without it, the next `explore` supplies that.
+        Args:
+            observation: The readings before the step, in the sensors' own units.
+            action: The one that was really applied, whoever chose it, in the actuators' own units.
+            reward: What the whole step earned, in any unit. Multiply a rate by the duration.
+            next_observation: The readings after the step.
+            terminated: Whether the episode reached its end, as by a goal, a trip or a fall.
+            truncated: Whether it was merely cut off, as by a time limit.
+            duration: How long the step took, in any unit of time, which `time_constant` shares.
+            next_mask: The mask at `next_observation`. Without it, the next `explore` supplies that.
+
+        Raises:
+            InputError: If a number is not finite, or the duration is not positive. Nothing is learned.
         """
         outcome = reward, duration, terminated, truncated
         self._loop.observe(observation, action, next_observation, next_mask, outcome)
@@ -88,11 +127,21 @@ class Learner(Controller, storage.Storable, ABC):
         checkpoint: storage.PathLike | None = None,
         progress: Callable[[Progress], None] | None = None,
     ) -> Self:
-        """Carry on learning, on an env id, an Env, a VectorEnv or a Simulator.
+        """Carry on learning. Its best policy is replaced only by one that does better.
 
-        `steps` caps every env step taken, evaluations included. `target` stops it once that mean return is
-        verified. Without `steps`, it also stops when progress does. The agent is saved to `checkpoint` every
-        few seconds, and however the call ends.
+        Args:
+            env: A Gymnasium id, an Env, a VectorEnv or a Simulator. A step lasts its `info["duration"]`, or
+                else 1.
+            steps: The most env steps to take, its own evaluations included. Without it, learning stops when
+                progress does.
+            target: Stop once the mean return is verified to be at least this, in the reward's unit. If the
+                policy already meets it, nothing more is learned.
+            checkpoint: A file to save the agent to every five seconds, and however the call ends. If that
+                fails, it warns and learning goes on.
+            progress: A function that is given a `Progress` now and then.
+
+        Returns:
+            The agent itself.
         """
         with driving(env) as driver:
             return self._learn(driver, as_name(env), steps, target, checkpoint, progress)
@@ -164,17 +213,17 @@ class Learner(Controller, storage.Storable, ABC):
 
     @property
     def cells(self) -> int:
-        """The cells that hold values."""
+        """How many cells, or regions of the states, hold values. A network has none."""
         return self.core.cells
 
     @property
     def time_constant(self) -> float:
-        """T: a reward that arrives after a time t counts exp(-t/T)."""
+        """T, in the unit of the durations: a reward that arrives after a time t counts exp(-t/T)."""
         return self.core.time_constant
 
     @property
     def feature_names(self) -> list[str]:
-        """A name for each number in an observation."""
+        """A name for each number in an observation, from a Dict's keys if it has them."""
         return self.core.sensors.names
 
     def __repr__(self) -> str:

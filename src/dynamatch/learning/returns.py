@@ -26,11 +26,18 @@ class Prior(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The undiscounted sums of some episodes.
+    """The returns of some episodes. A return is the plain sum of an episode's rewards.
 
-    `cut_off` of them were stopped, after `cut_at` steps, before the env ended them, and `terminated` of them
-    ended in a terminal state. `chatter` is the mean change of a Box action in a step, as a share of its
-    range. What is not known, or does not apply, is None.
+    An agent's `evidence` from under 20 episodes prints as a rough estimate, since its winner may have been
+    lucky. The mean of all the policies that it raced then counts as one more episode, and the error takes in
+    the spread of recent practice.
+
+    Attributes:
+        returns: Shape (episodes,), in the reward's unit.
+        cut_off: How many episodes were stopped before the env ended them.
+        cut_at: The steps after which those were stopped, or None.
+        terminated: How many ended in a terminal state, such as a goal, a trip or a fall. None if not known.
+        chatter: The mean change of a Box action in a step, as a share of its range. None for other actions.
     """
 
     returns: np.ndarray
@@ -83,7 +90,7 @@ class Evaluation:
 
     @cached_property
     def mean(self) -> float:
-        """The mean return."""
+        """The mean return, in the reward's unit."""
         if self.prior:
             return (float(self.returns.sum()) + self.prior.mean) / (self.episodes + 1)
         return float(self.returns.mean())

@@ -23,12 +23,29 @@ _USAGE = {
 
 
 class Simulator(gymnasium.Env):
-    """An env made of functions that Numba can compile, so that learning never returns to Python.
+    """A Gymnasium env made of plain functions, which are compiled into the learning loop.
 
-    `reset(state, rng)` fills `state`, a float64 array that is otherwise left as it was.
-    `step(state, action, rng)` updates it and returns `(reward, terminated, duration)`. The action is an
-    int for a Discrete space, and otherwise a flat array. The state is the observation, unless
-    `observe(state, out)` and `state_size` are given. An episode is cut off after `max_steps`.
+    They may use numbers, `math`, NumPy and other such functions of yours. Globals are read once, when the
+    Simulator is made. Draw random numbers from `rng`: `np.random` and `random` also follow the seed, but are
+    slower. To step through the functions in a debugger, set `NUMBA_DISABLE_JIT=1`.
+
+    Learning goes through Python, and is slower, if a wrapper or a subclass changes the steps, the agent has a
+    `history`, or a baseline is in charge.
+
+    Args:
+        reset: `reset(state, rng)` starts an episode by filling `state`, a float64 array that is otherwise
+            left as it was. `rng` is a NumPy generator.
+        step: `step(state, action, rng)` updates `state`, and returns `(reward, terminated, duration)`, each
+            in a unit of your choice. The action is an int for a Discrete space, and otherwise a flat array.
+        observation_space: A Gymnasium space. Readings are rounded to its dtype, and saturate at that type's
+            ends, so give a sensor with a large offset `np.float64`.
+        action_space: A Gymnasium space, in the actuators' own units.
+        max_steps: The steps after which an episode is cut off. By default there is no limit.
+        observe: `observe(state, out)` fills the observation, if that is not the whole state.
+        state_size: With `observe`, how many numbers the state has.
+
+    Raises:
+        InputError: If a function cannot be compiled.
     """
 
     def __init__(
@@ -66,7 +83,7 @@ class Simulator(gymnasium.Env):
 
     @property
     def state(self) -> np.ndarray:
-        """Assigning to it fills the same array, whose address compiled loops hold."""
+        """The state, as a float64 array. Assigning to it fills the same array, which compiled loops hold."""
         return self._state
 
     @state.setter
@@ -76,12 +93,29 @@ class Simulator(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode.
+
+        Args:
+            seed: A whole number that seeds `rng`. With None, it carries on.
+            options: Not used. Gymnasium passes it.
+
+        Returns:
+            The observation, and an empty dict.
+        """
         super().reset(seed=seed)
         self._steps = 0
         self.functions["reset"](self._state, self.np_random)
         return self.sensors.observation(self.point()), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take one step.
+
+        Args:
+            action: One from the action space.
+
+        Returns:
+            The observation, the reward, terminated, truncated, and a dict with the step's "duration".
+        """
         if isinstance(self.action_space, spaces.Discrete):
             action = int(action)
         elif np.size(action) == self.example_action.size:

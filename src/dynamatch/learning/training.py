@@ -56,7 +56,15 @@ SCHEDULE = _Schedule()
 
 
 class Progress(NamedTuple):
-    """Where a run has got to."""
+    """Where a call of `learn` has got to.
+
+    Attributes:
+        steps: The env steps taken so far.
+        seconds: The time on the clock since it began.
+        cells: How many cells hold values.
+        practice_return: The mean return of recent episodes, exploration included, in the reward's unit. NaN
+            before the first.
+    """
 
     steps: int
     seconds: float
@@ -66,7 +74,14 @@ class Progress(NamedTuple):
 
 @dataclass
 class Run:
-    """What one call of `learn` did. `stop` is "steps", "target", "converged", or "interrupted"."""
+    """What one call of `learn` did.
+
+    Attributes:
+        steps: The env steps that it took.
+        seconds: The time on the clock that it took.
+        stop: Why it ended: "steps", "target", "converged" or "interrupted".
+        history: Its `Progress` along the way, for a learning curve.
+    """
 
     steps: int = 0
     seconds: float = 0.0

@@ -20,17 +20,34 @@ _MAX_HOLD = 1000  # Long enough to cross any cell, yet a system that is stuck do
 
 
 class GridAgent(Learner):
-    """Q-learning on equal divisions, with each action held until the cell changes (Kawamura et al.).
+    """Q-learning on a grid of cells, with each action held until the cell changes (Kawamura et al.).
 
-    divisions: the parts of each axis, as one number or one for each. With one number, a discrete reading
-        gets a cell for each of its values.
-    bounds: (low, high), in place of the space's own. A reading past them is in the outermost cell.
-    time_constant: T, in the unit of the durations. By default, 100 times the first step's.
-    discount: a fixed discount for each transition, in place of exp(-t/T). Values then depend on the grid.
-    learning_rate: the share of the error by which a value moves.
-    exploration: the chance that a decision is random.
-    max_hold: the most steps for which an action is held. By default 1,000, or 1 if all readings are discrete.
-    levels: the values that a Box action may take: a count, a list, or a list for each dimension.
+    A cell takes memory only once it is visited, up to 256 MB in all: 8 million cells with three actions.
+    `cells` counts those, including the ones since halved.
+
+    Args:
+        observation_space: A Gymnasium space, in the sensors' own units.
+        action_space: A Gymnasium space, in the actuators' own units.
+        divisions: How many equal parts each axis has: one number, or one for each. With one number, a
+            discrete reading gets a cell for each of its values.
+        bounds: `(low, high)` in the sensors' units, in place of the space's own. A reading past them is in
+            the outermost cell.
+        time_constant: T, in the unit of the durations. By default, 100 times the first step's.
+        discount: A fixed discount from 0 to 1 for each change of cell, in place of exp(-t/T). Values then
+            depend on the grid.
+        learning_rate: The share of its error, from 0 to 1, by which a value moves.
+        exploration: The chance, from 0 to 1, that a decision is random. Ties break at random too.
+        max_hold: The most steps for which an action is held. With 1, it is ordinary Q-learning. By default
+            1,000, or 1 if all readings are discrete.
+        levels: The values that a Box action may take: a count, a list in the action's unit, or a list for
+            each dimension.
+        seed: The same seed gives the same result. None draws one.
+
+    Attributes:
+        observation_space: The Gymnasium space that it reads.
+        action_space: The Gymnasium space that it acts in.
+        env_name: The env that it last learned on, if that was given by name, or else None.
+        run: What its latest call of `learn` did, as a `Run`. None until then, and after `dm.load`.
     """
 
     kind = "GridAgent"
@@ -74,10 +91,13 @@ class GridAgent(Learner):
         super().__init__(core)
 
     def refine(self, region: Any = None, *, inherit: bool = True) -> None:
-        """Halve every axis of the cells that overlap `region`, a (low, high) pair, or of all cells.
+        """Halve every axis of some cells. A grid takes 4,096 such calls, and a cell 30 halvings.
 
-        The new cells inherit their parents' Q-values, so nothing changes until more is learned. Without
-        `inherit` they start from zero, and the best policy so far is given up.
+        Args:
+            region: `(low, high)`, in the sensors' units. The cells that overlap it are halved, and by default
+                all are. For one cell, give an observation as both corners.
+            inherit: The new cells take their parents' values, so nothing changes until more is learned. If
+                False they start from zero, and the best policy so far is given up.
         """
         box = corners(
             self.core.sensors, "region", (-MAX_MAGNITUDE, MAX_MAGNITUDE) if region is None else region
