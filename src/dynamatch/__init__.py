@@ -1,4 +1,4 @@
-"""Controllers that set their own resolution in space, time and computation.
+"""Controllers for plants and robots, made in seconds on a CPU, with nothing to tune.
 
 Public names load on first use, so that `dynamatch --help` does not wait for Numba.
 """

@@ -19,12 +19,17 @@ def whole_number(name: str, value: object, least: int = 1, most: float = math.in
 
 def finite_number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
     """Return `value` as a finite float in [least, most]."""
-    if not isinstance(value, Real) or not math.isfinite(value):
+    try:
+        finite = isinstance(value, Real) and math.isfinite(value)
+    except OverflowError:
+        raise InputError(f"{name} must be a finite number, got one too large for a float") from None
+    if not finite:
         raise InputError(f"{name} must be a finite number, got {value!r}")
-    if not least <= float(value) <= most:
+    number = float(value)  # type: ignore[arg-type]
+    if not least <= number <= most:
         limits = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} must be {limits}, got {value!r}")
-    return float(value)
+    return number
 
 
 def positive_number(name: str, value: object) -> float:

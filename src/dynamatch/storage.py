@@ -37,7 +37,7 @@ class Saved:
     kind: str
     fields: Mapping[str, Any]
     arrays: Mapping[str, np.ndarray]
-    version: int = 2  # A kind raises its own when its layout changes, so older releases still open the rest.
+    version: int = 2  # A kind whose layout changes takes the next number, and the others keep theirs.
 
     def array(self, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> np.ndarray:
         """The named array, checked for its type, its shape (None is any length) and NaN."""

@@ -140,14 +140,10 @@ def test_an_interruption_inside_llvm_is_not_swallowed():
 
 
 def test_with_nowhere_to_keep_compiled_code_it_says_so_and_works(tmp_path):
-    """Nothing can be made below a file, even by root. Numba's other places are as read-only as an install."""
+    """Nothing can be made below a file, even by root."""
     agent = dm.learn("CartPole-v1", steps=100)
     dm.distill(agent, "CartPole-v1", leaves=1, steps=100).save("small.npz")
-    program = (
-        "from numba.core import caching\n"
-        "caching.CacheImpl._locator_classes = [caching.UserProvidedCacheLocator]\n"
-        "from dynamatch.cli import main; main('evaluate small.npz --episodes 2 --json'.split())"
-    )
+    program = "from dynamatch.cli import main; main('evaluate small.npz --episodes 2 --json'.split())"
     unwritable = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "rig.py" / "cache")}
     result = subprocess.run([sys.executable, "-c", program], env=unwritable, capture_output=True, text=True)
     assert json.loads(result.stdout)["episodes"] == 2

@@ -14,7 +14,17 @@ import click
 from dynamatch.cli.interrupts import interruptible
 from dynamatch.errors import InputError
 
-_COMMANDS = ("identify", "design", "learn", "evaluate", "distill", "export", "track", "reproduce", "sweep")
+_COMMANDS = {  # With a summary that fits on its line of --help.
+    "identify": "Learn a plant's model from its logs.",
+    "design": "Design a predictive controller and a PID for a model.",
+    "learn": "Learn a controller for an env or a simulator.",
+    "evaluate": "Measure a learned controller on new episodes.",
+    "distill": "Turn an agent into one small decision tree.",
+    "export": "Write a controller as C, Python or plain rules.",
+    "track": "Replay a recorded track under a camera's limits.",
+    "reproduce": "Rerun a paper's experiment and test its claims.",
+    "sweep": "Learn an env with many seeds and settings.",
+}
 _PACKAGE = Path(__file__).parent.parent
 _ENV_CALLERS = (
     "single.py",
@@ -52,7 +62,11 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"dynamatch.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        command = import_module(f"dynamatch.cli.{cmd_name}").command
+        command.short_help = _COMMANDS[cmd_name]
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -71,4 +85,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dynamatch")
 def main() -> None:
-    """Learn controllers that set their own resolution to suit the task and the hardware."""
+    """Controllers for plants and robots, made in seconds on a CPU, with nothing to tune."""

@@ -16,6 +16,7 @@ _TEXTS = (*(f"{role}_{label}" for role in _ROLES for label in ("names", "units")
 _COUNTS = {"horizon": 0, "cells": 1, "samples": 0}  # The least of each.
 _MAX_REFITS = 32
 _MAX_TAPS = 32 * MAX_INPUTS
+_LARGEST = 1e50  # Of a fitted number. They are near 1, and products of three must not overflow.
 
 
 def snapshot(model: Mapping[str, Any]) -> Saved:
@@ -80,6 +81,7 @@ def _dynamics(saved: Saved, inputs: int, p: int) -> list[Dynamics]:
     size = n + len(sources) + 1
     shapes = (n, size), (p, n + 1), (splits, size), (n, splits), (n, p)
     stacks = [_finite(saved, name, (count, *shape)) for name, shape in zip(_FITTED, shapes, strict=True)]
+    require(all((np.abs(stack) < _LARGEST).all() for stack in stacks), "a fitted number is impossible")
     return [Dynamics._make([*arrays, sources, delays]) for arrays in zip(*stacks, strict=True)]
 
 

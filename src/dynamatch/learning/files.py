@@ -7,6 +7,7 @@ import numpy as np
 
 from dynamatch.errors import finite_number, whole_number
 from dynamatch.learning.baseline import Baseline
+from dynamatch.learning.core import Core
 from dynamatch.learning.own_loop import OwnLoop
 from dynamatch.learning.returns import Evaluation
 from dynamatch.learning.supervisor import ROLES, Best, Record, Round, Supervisor
@@ -85,18 +86,22 @@ def loop_contents(loop: OwnLoop) -> dict[str, Any]:
     return {"loop": fields, "loop_point": stream.point, "loop_actions": actions}
 
 
-def restore_loop(saved: Saved, loop: OwnLoop, readings: int) -> None:
+def restore_loop(saved: Saved, loop: OwnLoop, core: Core) -> None:
     """Fill a new loop. One from format 1 has no step in hand."""
     if fields := saved.fields["loop"]:
-        stream = loop.stream
+        stream, sensors = loop.stream, core.sensors
         loop.explored, loop.steered = bool(fields["explored"]), bool(fields["steered"])
         stream.demonstrated, stream.in_episode = bool(fields["demonstrated"]), bool(fields["in_episode"])
         loop.mask = None if fields["mask"] is None else np.array(fields["mask"], bool)
-        stream.locate(np.zeros(readings), loop.mask)  # Once it has had a mask, it always gives one.
+        stream.locate(np.zeros(sensors.readings), loop.mask)  # Once it has had a mask, it always gives one.
         stream.point[:] = saved.array("loop_point", np.float64, stream.point.shape)
         stream.command[:], stream.applied[:] = saved.array(
             "loop_actions", np.float64, (2, len(stream.command))
         )
+        if sensors.remembers and stream.in_episode:  # Rate limits count from the last action.
+            last = stream.point[sensors.readings :][: core.actions.size]
+            last.clip(core.actions.low, core.actions.high, out=last)
+            sensors.check(stream.point)
 
 
 def _typed(kind: type[Kind], values: dict[str, Any]) -> Kind:

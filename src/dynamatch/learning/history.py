@@ -90,7 +90,11 @@ def restore_sensors(fields: Any, actions: Actions) -> Sensors:
         history.note_duration(positive_number("its shortest step", fields["history"]["period"]))
     if fields["history"]["last"]:
         point, action = (np.array(each, np.float64) for each in fields["history"]["last"])
-        history.last = point.reshape(history.size), action.reshape(actions.size)
+        history.last = (
+            point.reshape(history.size),
+            action.reshape(actions.size).clip(actions.low, actions.high),
+        )
+        history.check(history.advance(*history.last, point[: history.readings]))
     return history
 
 

@@ -176,7 +176,7 @@ class Learner(Controller, storage.Storable, ABC):
         agent = cls.__new__(cls)
         Learner.__init__(agent, cls._blank_core(restore_sensors(saved.fields, actions), actions, saved))
         files.restore_supervisor(saved, agent.supervisor)
-        files.restore_loop(saved, agent._loop, agent.core.sensors.readings)
+        files.restore_loop(saved, agent._loop, agent.core)
         agent.env_name = EnvName.from_fields(saved.fields["env"]) if saved.fields["env"] else None
         return agent
 

@@ -24,6 +24,7 @@ from dynamatch.matching.state import (
     VARIANCE,
     State,
 )
+from dynamatch.matching.trial import checked_context
 from dynamatch.partition.trees import node_arrays, read_nodes
 from dynamatch.storage import Saved, require
 
@@ -132,6 +133,8 @@ def restore_state(saved: Saved, state: State) -> None:
     """Fill a new state, which has the same settings and features."""
     status, nodes = state.status[0], read_nodes(saved, "cell", max(state.contexts.shape[1], 1), trees=2)
     require(len(nodes) <= len(state.beliefs), "it has too many cells")
+    for threshold in nodes["threshold"]:
+        checked_context([threshold])
     require(nodes[TIME]["child"] == 0, "the time surface is split")
     state.partition.nodes[: len(nodes)], state.partition.size[0] = nodes, len(nodes)
     for name, field in _COUNTS.items():

@@ -83,7 +83,7 @@ def restore_state(saved: Saved, state: State, actions: Levels) -> None:
     nodes, table, state.values.offset[:] = read_values(saved, "latest", state)
     state.size[0] = size = len(nodes)
     state.values.nodes[:size], state.values.table[:size] = nodes, table
-    restore_buffer(saved, state.buffer)
+    restore_buffer(saved, state.buffer, actions.low, actions.high)
     schema.read_record(saved.fields["survey"], state.status, _STATUS)
     _check_survey(state.status[0], size)
     contenders = state.contenders[: state.status[0]["contenders"]]

@@ -94,7 +94,7 @@ def state_contents(state: State) -> dict[str, Any]:
 
 def restore_state(saved: Saved, state: State) -> None:
     """Fill a new state from a file."""
-    restore_buffer(saved, state.buffer)
+    restore_buffer(saved, state.buffer, *state.scales.actions)
     schema.read_record(saved.fields["progress"], state.progress, _PROGRESS)
     _read(saved, _state_views(state))
     held_out = state.buffer.status[0]["entries"] - state.progress[0]["admitted"]

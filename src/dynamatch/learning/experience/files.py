@@ -87,8 +87,8 @@ def buffer_contents(buffer: Buffer) -> dict[str, Any]:
     }
 
 
-def restore_buffer(saved: Saved, buffer: Buffer) -> None:
-    """Fill a new buffer from a file."""
+def restore_buffer(saved: Saved, buffer: Buffer, low: np.ndarray, high: np.ndarray) -> None:
+    """Fill a new buffer from a file. `low` and `high` bound the actions."""
     schema.read_record(saved.fields["replay"], buffer.status, _STATUS)
     schema.read_record(saved.fields["stream"], buffer.streams.records, _STREAM)
     entries = buffer.entries[: stored(buffer)]
@@ -97,6 +97,8 @@ def restore_buffer(saved: Saved, buffer: Buffer) -> None:
     for name, view in _arrays(buffer).items():
         view[:] = saved.array(name, np.float64, view.shape)
         require(within(view, -MAX_MAGNITUDE, MAX_MAGNITUDE), f"its {name} is impossible")
+    if buffer.streams.records[0]["committed"]:  # This action will be issued again.
+        buffer.streams.proposed.clip(low, high, out=buffer.streams.proposed)
     masked = np.flatnonzero(entries["masked"])
     buffer.masks[masked] = saved.array("replay_masks", np.bool_, (len(masked), buffer.masks.shape[1]))
     links = np.append(entries["previous"], buffer.streams.records["latest"])
