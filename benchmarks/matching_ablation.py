@@ -13,7 +13,7 @@ import numpy as np
 
 import dynamatch as dm
 from benchmarks import matching, matching_functions, matching_ranges
-from benchmarks.matching_problems import TROUBLES, TUNED_ON, family, troubles
+from benchmarks.matching_problems import COUNTS, TROUBLES, TUNED_ON, family, make, troubles
 from dynamatch.matching.tuning import Tuning
 
 FIRST_SEED = 8_000_000
@@ -96,9 +96,84 @@ def run_jitter(_, seed):
     return 100 * matcher.missed
 
 
+def run_whole_cliff(_, seed):
+    """A whole-number range whose best value is the last before the loop blows up."""
+    rng, total = np.random.default_rng(seed), 0.0
+    matcher, edge = dm.Matcher({"gain": dm.Range(1, 20, integer=True)}, seed=seed), rng.integers(5, 18)
+    for noise in rng.normal(0, 0.02, 600).tolist():
+        trial = matcher.ask()
+        regret = 3 if (gain := trial.settings["gain"]) > edge else (edge - gain) / 8
+        matcher.tell(trial, 1e3 if gain > edge else regret + noise, 1e-3)
+        total += regret
+    return total
+
+
+def run_overruns(ranged, seed):
+    """Time grows as a power of two counts, and more of each costs less. Sums the overruns, in deadlines."""
+    rng, total = np.random.default_rng(seed), 0.0
+    knob, powers = dm.Range(4, 48, integer=True) if ranged else COUNTS, rng.uniform(0.7, 2.5, 2)
+    matcher, affordable = dm.Matcher({"a": knob, "b": knob}, deadline=1.0, seed=seed), rng.uniform(7, 20)
+    for noise, jitter in rng.normal(0, 0.05, (100, 2)).tolist():
+        trial = matcher.ask()
+        counts = np.array(list(trial.settings.values()))
+        seconds = np.prod((counts / affordable) ** powers) * math.exp(jitter)
+        matcher.tell(trial, (4 / counts).sum() * (1 + noise), seconds)
+        total += max(seconds - 1, 0)
+    return total
+
+
+def run_misses(problem, seed):
+    """The percentage of the first 200 trials that miss the deadline."""
+    chosen = matching.run_matcher(problem, seed)
+    return 100 * np.mean(problem.times[np.arange(len(chosen)), chosen] > problem.deadline)
+
+
+def run_timed_ranges(_, seed):
+    """Cost falls as time grows, so the best setting lies at the deadline. A miss costs 1."""
+    rng, total = np.random.default_rng(seed), 0.0
+    matcher, edge = dm.Matcher({"effort": dm.Range(1, 100, log=True)}, 1.0, seed=seed), rng.uniform(3, 60)
+    for noise, jitter in rng.normal(0, 0.03, (200, 2)).tolist():
+        trial = matcher.ask()
+        load = trial.settings["effort"] / edge
+        matcher.tell(trial, noise - math.log(load), load * math.exp(jitter))
+        total += max(-math.log(load), 0) + (load * math.exp(jitter) > 1)
+    return total
+
+
+def run_precision(knobs, seed):
+    """With no noise: how far the best of 100 trials is from the tip of a cone, in thousandths of a range."""
+    names, tip = list("abc"[:knobs]), np.random.default_rng(seed).uniform(0.1, 0.9, knobs)
+    matcher = dm.Matcher(dict.fromkeys(names, dm.Range(0, 1)), seed=seed)
+    for _ in range(100):
+        trial = matcher.ask()
+        matcher.tell(trial, math.dist(trial.settings.values(), tip), 1e-3)
+    return 1e3 * math.dist(matcher.best().values(), tip)
+
+
+def run_flat(_, seed):
+    """Settings that differ by less than the noise. Counts the trials that are reported as failed."""
+    rng, matcher = np.random.default_rng(seed), dm.Matcher({"horizon": [5, 10, 20, 40]}, seed=seed)
+    for noise in rng.normal(0, 1, 400).tolist():
+        trial = matcher.ask()
+        matcher.tell(trial, trial.settings["horizon"] / 200 + noise, 1e-3)
+    return sum(result.failed for result in matcher.results())
+
+
+def run_swell(problem, seed):
+    """The level of all costs swings slowly, by several times the gaps between them."""
+    rng = np.random.default_rng(seed)
+    level = np.cumsum(rng.normal(0, 0.02, (len(problem.costs), 1)), axis=0)
+    return run_grid(problem._replace(costs=problem.costs + level), seed)
+
+
 def suites():
     rng = np.random.default_rng(FIRST_SEED)
     troubled = list(troubles(TUNED_ON, FIRST_SEED))
+
+    def made(grid, drift, timed, trials):
+        shapes = enumerate(TUNED_ON * 6, FIRST_SEED)
+        return [make(shape, grid, drift, timed, seed, trials=trials) for seed, shape in shapes]
+
     return {
         "grids": (run_grid, [problem for _, problem in family(TUNED_ON, FIRST_SEED, repeats=2)]),
         **{name: (run_grid, [problem for kind, problem in troubled if kind == name]) for name in TROUBLES},
@@ -107,6 +182,14 @@ def suites():
         "ranges": (run_ranges, matching_functions.family(matching_functions.TUNED_ON, FIRST_SEED)),
         "context": (run_context, [None] * 8),
         "% missed": (run_jitter, [None] * 4),
+        "whole cliff": (run_whole_cliff, [None] * 24),
+        "overruns": (run_overruns, [False, True] * 20),
+        "% under load": (run_misses, made("8x8", "load", True, 200)),
+        "at deadline": (run_timed_ranges, [None] * 24),
+        "precision": (run_precision, [1, 2, 3] * 12),
+        "false fails": (run_flat, [None] * 12),
+        "swell": (run_swell, made("8x8", "none", False, 600)),
+        "4,096": (run_grid, made("8x8x8x8", "none", False, 600)[:14]),
     }
 
 

@@ -36,7 +36,7 @@ def from_a_simulator(axes):
     agent, env = dm.learn("MountainCar-v0", steps=60_000), gymnasium.make("MountainCar-v0")
     plane = maps.Plane((0, 1), np.array([[-1.2, 0.55], [-0.065, 0.065]]), np.zeros(2))
     maps.draw_values(axes, agent.policy, plane)
-    maps.draw_cells(axes, agent.policy, plane)
+    maps.draw_cells([axes], agent.policy, plane)
     path, ended = [env.reset(seed=0)[0]], False
     while not ended:
         observation, _, terminated, truncated, _ = env.step(agent.act(path[-1]))

@@ -1,5 +1,7 @@
 """Exports under offsets, narrow doubles, bad readings, and a memory of past steps."""
 
+import itertools
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -10,6 +12,7 @@ from dynamatch.deploy.small_tree import SmallTree
 from dynamatch.deploy.source.checking import check
 from dynamatch.deploy.tree import Branch, Condition, Law
 from dynamatch.learning.actions import Actions, Levels
+from dynamatch.learning.description import interface_of
 from dynamatch.learning.env_names import EnvName
 from dynamatch.learning.history import History
 from dynamatch.learning.sensors import Sensors
@@ -57,9 +60,23 @@ def test_what_needs_wide_doubles_does_not_compile_without_them(far_north):
 def test_the_check_notices_an_export_that_is_wrong():
     agent = taught_a_line(0.0)
     module, interface = dm.export(agent, "python"), agent.describe().interface
-    assert check(module, interface, takes_floats=False) == (2000, 2000, False)
+    states, alike, needs_doubles = check(module, interface, agent.policy, takes_floats=False)
+    assert (states >= 100, alike, needs_doubles) == (True, states, False)
     with pytest.raises(dm.InputError, match="would act otherwise"):
-        check(module.replace("max(own)", "min(own)"), interface, takes_floats=False)
+        check(module.replace("max(own)", "min(own)"), interface, agent.policy, takes_floats=False)
+
+
+def test_the_check_finds_a_few_close_calls_that_its_sample_misses():
+    agent = dm.GridAgent(spaces.Box(0, 1, (1,), np.float64), spaces.Discrete(2), divisions=10)
+    for reading, action in itertools.product([0.25, 0.35] * 20, [0, 1]):
+        agent.observe([reading], action, float(action == (reading > 0.3)), [0.0], terminated=True)
+    points = np.full((2000, 1), 0.25)
+    points[1::100] = 0.3 - 1e-10  # As a float, this is above 0.3.
+    interface = interface_of(agent.policy, points)
+    module = dm.export(agent, "python")
+    assert check(module, interface, agent.policy, takes_floats=False)[:2] == (120, 120)
+    with pytest.raises(dm.InputError, match=r"on 1\.0% of the states"):
+        check(module, interface, agent.policy, takes_floats=True)
 
 
 def test_the_check_tells_levels_apart_however_wide_their_box():
@@ -68,7 +85,7 @@ def test_the_check_tells_levels_apart_however_wide_their_box():
     small.examples = POINTS
     wrong = dm.export(small, "python").replace("max(own)", "min(own)")
     with pytest.raises(dm.InputError, match="would act otherwise"):
-        check(wrong, small.describe().interface, takes_floats=False)
+        check(wrong, small.describe().interface, small.policy, takes_floats=False)
 
 
 @needs("simavr")

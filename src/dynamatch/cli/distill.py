@@ -25,9 +25,20 @@ from dynamatch.errors import InputError
 @click.option("-o", "--output", type=OutputFile(), required=True, help="Where to save the tree.")
 @env_option
 @click.option("--offline", is_flag=True, help="Use no env: imitate the agent on its stored experience.")
-@click.option("--steps", type=Count(), help="The most env steps to take, evaluation included.")
+@click.option(
+    "--steps",
+    type=Count(),
+    help="The most env steps to take, evaluation included.  [default: 600,000, or 2,000,000 on a "
+    "Simulator; twice that without --leaves]",
+)
 @click.option("--terms", type=Count(), default=4, show_default=True, help="The most sensors in one test.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same tree.",
+)
 @names_option
 @env_arg_option
 @force_option
@@ -45,7 +56,10 @@ def command(
     """Turn the agent in FILE into one small decision tree.
 
     If FILE names no env and --env is not given, the tree is made from the agent's stored experience. So it is
-    if the agent still acts by its baseline.
+    if the agent still acts by its baseline. A tree far below its agent is saved, with exit code 1.
+
+    With --json it prints `leaves`, `steps`, `episodes`, `mean_return`, `stderr`, `agent_return`,
+    `agent_stderr`, `agreement`, `falls_short` and `file`.
     """
     from dynamatch.deploy.distilling import distill
 

@@ -21,7 +21,12 @@ names_option = click.option(
 
 @click.command("export")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--to", type=click.Choice(["c", "python", "rules"], case_sensitive=False), required=True)
+@click.option(
+    "--to",
+    type=click.Choice(["c", "python", "rules"], case_sensitive=False),
+    required=True,
+    help="What to write.",
+)
 @click.option("-o", "--output", type=OutputFile(), help="Where to write.  [default: standard output]")
 @click.option("--name", default="policy", show_default=True, help="Starts each name in C, as in NAME_act.")
 @names_option
@@ -41,7 +46,10 @@ names_option = click.option(
 @force_option
 @json_option
 def command(file: Path, to: str, output: Path | None, force: bool, as_json: bool, **options: Any) -> None:
-    """Write the controller in FILE as a C header, a Python module or plain rules."""
+    """Write the controller in FILE as a C header, a Python module or plain rules.
+
+    With --json it prints `to`, and `file` or else `source`. For C it adds `flash_bytes` and `ram_bytes`.
+    """
     from dynamatch.deploy.exporting import describe, export
     from dynamatch.deploy.source.rendering import footprint
     from dynamatch.loading import load

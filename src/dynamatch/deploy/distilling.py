@@ -42,15 +42,19 @@ def distill(
     The search plays bad controllers on purpose, so `env` must not be real hardware.
 
     Args:
-        agent: An agent or, if there is an env, any function from an observation to an action.
+        agent: An agent or, if there is an env, any function from an observation to an action. A function, or
+            a baseline that the agent still follows, may hold an integrator, so is only watched as it drives.
         env: An id, an Env, a VectorEnv or a Simulator. With None, the tree imitates the agent on the states
             in its memory, and its return is not measured.
         leaves: The most leaves, up to 256. By default, the fewest that keep the agent's return.
         seed: The same seed gives the same tree. None draws one.
         steps: The most env steps, the final comparison with the agent included. By default 600,000, or
-            2,000,000 where a Simulator runs compiled, and twice that without `leaves`.
-        terms: The most sensors in one test, up to 16. With 1, every test is a plain threshold.
-        feature_names: What to call each sensor in rules and exported code.
+            2,000,000 where a Simulator runs compiled, and twice that without `leaves`. It takes fewer once
+            nothing is left to gain.
+        terms: The most sensors in one test, up to 16. With 1, every test is a plain threshold. A leaf's
+            state feedback may read them all.
+        feature_names: What to call each sensor in rules and exported code. By default, a Dict's keys, or
+            `x[0]`, `x[1]` and so on.
         progress: A function that is given the env steps taken, and the most that will be.
 
     Returns:

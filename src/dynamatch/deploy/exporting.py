@@ -33,7 +33,8 @@ def export(
         controller: A small tree, an Agent, a GridAgent or an MPC.
         to: "c", "python" or "rules".
         name: A C identifier that starts every name in the C, so that several controllers can share a program.
-        feature_names: What to call each sensor, in place of the controller's own names.
+        feature_names: What to call each sensor, in place of the controller's own names. Any character that
+            could end a comment or a line is spelled out, as in `<U+002A>`.
         safe_action: What a policy does on a bad reading, such as NaN, in the action's own units. By default,
             its action nearest to zero.
         precision: Whether a policy's C takes its readings as floats, "single", or as doubles, "double".
@@ -67,7 +68,9 @@ def export(
     agreement = None
     if to != "rules":
         module = render(description, "python", agreement=None, **options)
-        agreement = check(module, interface, takes_floats=to == "c" and precision == "single")
+        agreement = check(
+            module, interface, controller.delegate, takes_floats=to == "c" and precision == "single"
+        )
     largest = _LARGEST_WHOLE_FLOAT if interface.action_shape else _LARGEST_INT
     if to == "c" and not interface.is_box and np.abs(interface.action_bounds).max() > largest:
         raise InputError(f"these actions do not fit C's int or float, past {largest:,}: number them from 0")

@@ -65,9 +65,10 @@ class SmallTree(Controller, Storable):
         agent_evidence: The agent's return on the same episodes, or None.
         falls_short: Whether it loses over 10% of the agent's lead over the best constant action.
         agreement: The share of visited states, from 0 to 1, on which the two choose the same action, or one
-            within 5% of the range for a Box.
+            within 5% of the range for a Box. It may be low for a good tree, as many choices hardly matter.
         steps: The env steps that distilling took.
         feature_names: What rules and exported code call each sensor.
+        env_name: The id and options of the env that it was made for, or None if they are not known.
         observation_space: The Gymnasium space that it reads.
         action_space: The Gymnasium space that it acts in.
     """

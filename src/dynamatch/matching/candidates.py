@@ -11,7 +11,7 @@ import numpy as np
 
 from dynamatch.jit import inlined, kernel, routine
 from dynamatch.matching.calling import quick
-from dynamatch.matching.choosing import give_bonuses, incumbent, set_bounds
+from dynamatch.matching.choosing import give_bonuses, incumbent, neighbour_bonus, set_bounds
 from dynamatch.matching.evidence import Evidence
 from dynamatch.matching.state import (
     CANDIDATE,
@@ -163,7 +163,36 @@ def propose(state: State, node: int, centre: int) -> int:
         state.told[setting] = CANDIDATE
         if centre < 0 or _is_within_step(state, centre, setting):
             state.beliefs[node, SURCHARGE, setting] = surcharge
+    if centre >= 0:
+        _favour_neighbours(state, node, centre, first)
     return first
+
+
+@routine
+def _favour_neighbours(state: State, node: int, centre: int, first: int) -> None:
+    """Give a bonus to each candidate whose whole numbers are one step from the centre's, and untried."""
+    untried = 0
+    for setting in range(first, first + CANDIDATES):
+        untried |= _whole_step(state, centre, setting)
+    for setting in range(state.status[0]["settings"] if untried else 0):
+        if state.told[setting] > 0:
+            untried &= ~_whole_step(state, centre, setting)
+    for setting in range(first, first + CANDIDATES if untried else 0):
+        if untried & _whole_step(state, centre, setting):
+            state.beliefs[node, SURCHARGE, setting] -= neighbour_bonus(state, node)
+
+
+@routine(inline=False)
+def _whole_step(state: State, centre: int, setting: int) -> int:
+    """A bit for the knob and the direction, if just one whole number differs, and by one. Otherwise 0."""
+    bit = 0
+    for knob in range(len(state.axes)):
+        gap = state.values[setting, knob] - state.values[centre, knob]
+        if state.axes[knob]["integer"] and gap:
+            if bit or abs(gap) > 1.0:
+                return 0
+            bit = 1 << (2 * knob + (gap > 0))
+    return bit
 
 
 @inlined

@@ -110,13 +110,20 @@ def give_bonuses(state: State, node: int, groups: np.ndarray, best: int) -> None
         for knob in range(len(state.axes)):
             steps += abs(state.values[setting, knob] - state.values[max(best, 0), knob])
         if surcharges[setting] < math.inf:
-            surcharges[setting] = novelty - staleness * max(
-                share, tuning["neighbour"] / max(len(state.axes), 2) * (steps == 1.0)
+            surcharges[setting] = novelty - max(
+                staleness * share, neighbour_bonus(state, node) * (steps == 1.0)
             )
     for index in range(len(groups) - 1, -1, -1):
         group = groups[index]
         if group["changes"] == surface["changes"] and surcharges[group["setting"]] < math.inf:
             surcharges[group["setting"]] = -share * group["first_age"] / (age + tuning["recheck_trials"])
+
+
+@routine
+def neighbour_bonus(state: State, node: int) -> float:
+    """For an untried setting that is one step from the best. It grows with the age of the search."""
+    age, tuning = min(state.surfaces[node]["trials"], len(state.trials)), state.tuning[0]
+    return tuning["neighbour"] / max(len(state.axes), 2) * age / (age + tuning["recheck_trials"])
 
 
 @inlined

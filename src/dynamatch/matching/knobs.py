@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
@@ -67,6 +68,14 @@ class Range:
 Knob = Range | list[Any]
 
 
+def as_float(number: Any) -> float:
+    """The nearest float, which for a whole number with hundreds of digits is the largest."""
+    try:
+        return float(number)
+    except OverflowError:
+        return sys.float_info.max if number > 0 else -sys.float_info.max
+
+
 def is_ordered(values: Iterable[Any]) -> bool:
     """Numbers are ordered. Anything else is a choice, and so are True and False."""
     return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
@@ -86,15 +95,15 @@ def position(knob: Knob, value: Any) -> float | None:
         return knob.index(value)
     if not is_ordered([value]):
         return None
-    numbers = [each for each in knob if is_ordered([each]) and math.isfinite(each)]
-    closest = sorted(numbers, key=lambda each: abs(each - value))[:2]
-    if closest and _is_close(value, closest[0], abs(closest[-1] - closest[0])):
+    numbers = [each for each in knob if is_ordered([each]) and abs(each) < math.inf]
+    closest = sorted(numbers, key=lambda each: abs(as_float(each) - as_float(value)))[:2]
+    if closest and _is_close(value, closest[0], abs(as_float(closest[-1]) - as_float(closest[0]))):
         return knob.index(closest[0])
     return None
 
 
 def _is_close(value: Any, wanted: Any, gap: float) -> bool:
-    return math.isclose(value, wanted, rel_tol=_ROUNDING, abs_tol=_RESIDUE * gap)
+    return math.isclose(as_float(value), as_float(wanted), rel_tol=_ROUNDING, abs_tol=_RESIDUE * gap)
 
 
 def _are_integers(values: Iterable[Any]) -> bool:
@@ -116,7 +125,7 @@ def _checked_knob(name: object, given: Any) -> Knob:
     if isinstance(given, Range):
         return given
     if isinstance(given, tuple) and len(given) == 2 and is_ordered(given) and not _are_integers(given):
-        low, high = sorted(map(float, given))
+        low, high = sorted(map(as_float, given))
         raise InputError(
             f"knob {name!r} is the pair {given!r}, which is ambiguous; write dm.Range({low!r}, {high!r}) "
             f"for any value between them, or the list [{low!r}, {high!r}] for just those two"

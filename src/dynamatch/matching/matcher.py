@@ -15,7 +15,7 @@ from dynamatch import storage
 from dynamatch.errors import InputError, positive_number, whole_number
 from dynamatch.jit import specialised
 from dynamatch.matching import candidates, choosing, saving, summary, updating
-from dynamatch.matching.knobs import Range, Settings
+from dynamatch.matching.knobs import Range, Settings, as_float
 from dynamatch.matching.migration import from_format_1
 from dynamatch.matching.paper_search import PaperSearch
 from dynamatch.matching.refining import MISSING, Refiner
@@ -44,16 +44,21 @@ class Matcher(storage.Storable):
     {'horizon': 20}
 
     Args:
-        knobs: Each knob's name, and a `Range` or a list, in the knob's own unit. Numbers are ordered, and all
-            else is a choice. Up to 16 knobs, whose lists make up to 65,536 settings.
-        deadline: The seconds that one tick may take, if there is a limit.
-        miss_rate: The share of ticks that may take longer, from 1e-6 to below 1.
+        knobs: Each knob's name, and a `Range` or a list, in the knob's own unit. Listed numbers are ordered,
+            and all else, True and False included, is a choice. A pair of floats such as (0.1, 10.0) could
+            mean either, and is refused. Up to 16 knobs, whose lists make up to 65,536 settings.
+        deadline: The seconds that one tick may take. Without it, only cost counts.
+        miss_rate: The share of ticks that may take longer, exploration included, from 1e-6 to below 1.
         seed: With the same seed, costs and times, it makes the same choices. None draws one.
-        start: A value for each knob, known to work. These settings are tried first.
+        start: Settings known to work, which are tried first. A float is matched within rounding. By default
+            it starts near the middle or, with a deadline, at the smallest of each whole-number knob.
         allowed: A function of a dict of settings. What it rejects is never tried.
-        max_step: The share of each knob's range, up to 1, by which a trial may differ from a setting that
-            has worked.
-        strategy: "bayesian", or "paper" for the paper's Q-learning with Boltzmann choice.
+        max_step: The share of each knob's range, up to 1, by which a trial may differ from the best setting,
+            unless it repeats one that has worked. A range with `log` is measured in its logarithm, and a list
+            by position. A list or a whole number may always move by one value, and a choice freely. Without
+            `start`, trials are unrestricted until one has worked.
+        strategy: "bayesian", or "paper" for the paper's Q-learning with Boltzmann choice. That needs 1 / cost
+            to be about 0.1 to 3, takes up to 1,024 settings, and has no Range, max_step, deadline or context.
 
     Raises:
         InputError: If an argument is out of range, or `allowed` rejects `start` or every setting.
@@ -120,7 +125,7 @@ class Matcher(storage.Storable):
         self._choose, self._record, self._recommend = operations
 
     def ask(self, context: Any = None) -> Trial:
-        """Choose the settings to run next. Several trials may be open at once.
+        """Choose the settings to run next. Several trials may be open, from any threads, or be abandoned.
 
         Args:
             context: Up to 16 numbers that describe the situation, such as speed and curvature, in any units.
@@ -160,7 +165,7 @@ class Matcher(storage.Storable):
         if elapsed is None:
             elapsed = trial._ticks or perf_counter() - trial._asked
         if not isinstance(cost, float):
-            cost = float(cost) if type(cost) is int else checked_cost(cost)
+            cost = as_float(cost) if type(cost) is int else checked_cost(cost)
         with self._lock:
             if trial._told:
                 raise InputError("this trial has been told already; ask for a new one")
@@ -208,6 +213,8 @@ class Matcher(storage.Storable):
     def best(self, context: Any = None) -> Settings:
         """The best settings by what is known, or the quickest if none meets the deadline.
 
+        With ranges or `max_step`, they are ones that have been tried.
+
         Args:
             context: As for `ask`. By default, the latest one.
 
@@ -222,7 +229,7 @@ class Matcher(storage.Storable):
 
     @property
     def deadline(self) -> float | None:
-        """The seconds that one tick may take, or None. It may be changed at any time."""
+        """The seconds that one tick may take, or None. It may be set or lifted at any time."""
         return self._deadline
 
     @deadline.setter
@@ -241,7 +248,11 @@ class Matcher(storage.Storable):
 
     @property
     def allowed(self) -> Allowed | None:
-        """With ranges, the function that settings must pass. Give it back to a Matcher that was loaded."""
+        """With ranges, the function that settings must pass.
+
+        A file cannot hold it, so assign it to a Matcher that was loaded. Until then, that Matcher warns, and
+        keeps to settings that the function had passed.
+        """
         return self._refiner.allowed if self._refiner else None
 
     @allowed.setter
@@ -319,7 +330,7 @@ class Matcher(storage.Storable):
         return figure
 
     def save(self, path: storage.PathLike) -> None:
-        """Write a file from which `dm.load` resumes exactly.
+        """Write a file from which `dm.load` resumes exactly. Trials that are open cannot be told to the copy.
 
         Args:
             path: The file, which is replaced whole or not at all.

@@ -1,13 +1,14 @@
 """One try of one setting, and the timing of its ticks."""
 
 from math import hypot
+from numbers import Rational
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from dynamatch.errors import InputError
-from dynamatch.matching.knobs import Settings
+from dynamatch.matching.knobs import Settings, as_float
 from dynamatch.matching.state import MAX_FEATURES
 
 _LARGEST = 1e50  # Of a context, which keeps its square finite too.
@@ -61,6 +62,8 @@ class _Stopwatch:
 
 def checked_cost(cost: Any) -> float:
     """A float, which may be NaN or infinite."""
+    if isinstance(cost, Rational):  # It may be too large for NumPy, or for a float.
+        return as_float(cost)
     numbers = _numbers(cost)
     if numbers is None or len(numbers) != 1:
         raise InputError(f"cost must be one number, or NaN for a failed trial; got {cost!r:.200}")

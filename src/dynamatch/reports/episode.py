@@ -20,7 +20,7 @@ from dynamatch.learning.drivers.driver import NO_LIMIT_CUTOFF, Driver, Episode
 from dynamatch.learning.env_names import EnvName, as_name
 from dynamatch.learning.environments import driving
 from dynamatch.learning.evaluation import episode_seed
-from dynamatch.reports.page import Picture, animation
+from dynamatch.reports.page import Margins, Picture, animation, panels
 
 _MOST_FRAMES, _LONGEST_SIDE, _LONGEST_SECONDS = 150, 640, 20
 _PICTURES = {"render_mode": "rgb_array"}
@@ -51,10 +51,11 @@ def _drawing(env: Any) -> Iterator[Driver]:
 class Film:
     """Evenly spaced frames of an env, thinned as they come so that a long episode takes no more memory."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, most_fps: float) -> None:
         self.frames: list[Image.Image] = []
         self.excuse = ""  # Why there are no frames.
-        self._env, self._stride, self._calls = env, 1, 0
+        self._env, self._pace, self._calls = env, env.metadata.get("render_fps") or 30, 0
+        self._stride = max(1, math.ceil(self._pace / most_fps))
         if _draws(env):
             env.unwrapped.render_mode = "rgb_array"
         else:
@@ -79,8 +80,7 @@ class Film:
     @property
     def fps(self) -> float:
         """The env's own pace, unless the film would then be too long to watch."""
-        pace = (self._env.metadata.get("render_fps") or 30) / self._stride
-        return max(pace, len(self.frames) / _LONGEST_SECONDS)
+        return max(self._pace / self._stride, len(self.frames) / _LONGEST_SECONDS)
 
 
 class Recording(NamedTuple):
@@ -101,10 +101,15 @@ class Recording(NamedTuple):
         )
 
 
-def record(controller: Any, env: Any, seed: int = 0, max_steps: int | None = None) -> Recording:
+def record(
+    controller: Any, env: Any, seed: int = 0, max_steps: int | None = None, most_fps: float = math.inf
+) -> Recording:
     """The first episode that `evaluate` plays with this seed."""
     with _drawing(env) as driver:
-        teacher, film = Teacher(as_controller(controller, "what is recorded"), driver), Film(driver.env)
+        teacher, film = (
+            Teacher(as_controller(controller, "what is recorded"), driver),
+            Film(driver.env, most_fps),
+        )
         steps = []
 
         def watch(points: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> None:
@@ -128,19 +133,20 @@ def traces(recording: Recording) -> Figure:
         ("action" if heads == 1 else f"action[{head}]", recording.actions[:, head]) for head in range(heads)
     ]
     rows = sensors + actions[:_MOST_ACTIONS]
-    figure = Figure(figsize=(8.5, 0.7 + 0.8 * len(rows)), layout="constrained")
-    panels = figure.subplots(len(rows), sharex=True)
-    for row, (axes, (name, values)) in enumerate(zip(panels, rows, strict=True)):
+    figure, drawn = panels(len(rows), 1, 0.6, Margins(left=0.8, below=0.05, above=0.22, foot=0.5))
+    for row, (axes, (name, values)) in enumerate(zip(drawn, rows, strict=True)):
         style = (
             {"color": "tab:blue"}
             if row < len(sensors)
             else {"color": "tab:orange", "drawstyle": "steps-post"}
         )
         axes.plot(values, linewidth=1.2, marker="." if len(values) < 30 else None, **style)
-        axes.set_ylabel(name[:24], rotation=0, ha="right", va="center", parse_math=False)
+        axes.text(0.5, 1, name[:80], ha="center", va="bottom", transform=axes.transAxes, parse_math=False)
+        axes.locator_params(axis="y", nbins=2)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[-1].set_xlabel("step")
-    figure.align_ylabels()
+    for axes in drawn[:-1]:
+        axes.set_xticks([])
+    drawn[-1].set_xlabel("step")
     return figure
 
 

@@ -16,9 +16,11 @@ from dynamatch.learning.learner import Learner
 from dynamatch.learning.training import Run
 from dynamatch.reports import maps
 from dynamatch.reports.episode import Recording, moving_picture, record, traces
-from dynamatch.reports.page import Picture, Section, Table, still, write_page
+from dynamatch.reports.page import Margins, Picture, Section, Table, panels, still, write_page
 
 _MOST_POINTS, _MOST_HEADS, _MOST_LISTED, _MOST_TICKS = 4000, 3, 12, 9
+_MOST_FPS = 15
+_BAR = (1.03, 0.0, 0.05, 1.0)  # Where a colour bar lies, in shares of its panel.
 
 
 def write_report(path: storage.PathLike, agent: Learner, env: Any) -> None:
@@ -33,7 +35,7 @@ def write_report(path: storage.PathLike, agent: Learner, env: Any) -> None:
         raise InputError(
             "a report describes a call of learn, and this agent has made none since it was loaded"
         )
-    recording, name = record(agent, env), as_name(env)
+    recording, name = record(agent, env, most_fps=_MOST_FPS), as_name(env)
     film = [f"{recording.film.excuse}." if recording.film.excuse else moving_picture(recording)]
     sections = [
         Section("Result", [_summary(agent, agent.run)]),
@@ -68,8 +70,7 @@ def _progress(agent: Learner, run: Run) -> Picture:
         field: [getattr(now, field) for now in run.history]
         for field in ("steps", "seconds", "cells", "practice_return")
     }
-    figure = Figure(figsize=(9, 3.3), layout="constrained")
-    by_steps, by_seconds, *by_cells = figure.subplots(1, 3 if agent.cells else 2)
+    figure, (by_steps, by_seconds, *by_cells) = panels(1, 3 if agent.cells else 2, 2.3, Margins(above=0.55))
     by_seconds.sharey(by_steps)
     for axes, unit, end in ((by_steps, "steps", run.steps), (by_seconds, "seconds", run.seconds)):
         axes.plot(history[unit], history["practice_return"], label="while exploring")
@@ -82,7 +83,7 @@ def _progress(agent: Learner, run: Run) -> Picture:
     for axes in by_cells:
         axes.plot(history["steps"], history["cells"], color="tab:green")
         axes.set(xlabel="steps", ylabel="cells", ylim=(0, None))
-    figure.legend(*by_steps.get_legend_handles_labels(), loc="outside upper left", ncols=2, frameon=False)
+    figure.legend(*by_steps.get_legend_handles_labels(), loc="upper left", ncols=2, frameon=False)
     for axes in (by_steps, *by_cells):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for axes in figure.axes:
@@ -122,20 +123,21 @@ def _what_it_learned(agent: Learner, recording: Recording) -> list[Picture | Tab
 
 def _maps(agent: Learner, plane: maps.Plane, recording: Recording) -> Figure:
     policy, heads = agent.policy, min(agent.policy.actions.size, _MOST_HEADS)
-    rows = 1 + heads // 2
-    figure = Figure(figsize=(9, 3.9 * rows), layout="constrained")
-    panels = [figure.add_subplot(rows, 2, 1 + panel) for panel in range(1 + heads)]
-    for head, axes in enumerate(panels[:-1]):
-        bar = figure.colorbar(maps.draw_actions(axes, policy, plane, head))
+    figure, everything = panels(1 + heads // 2, 2, 3.0, Margins(right=0.95))
+    for spare in everything[1 + heads :]:
+        spare.remove()
+    *by_action, by_value = drawn = everything[: 1 + heads]
+    for head, axes in enumerate(by_action):
+        bar = figure.colorbar(maps.draw_actions(axes, policy, plane, head), axes.inset_axes(_BAR))
         if isinstance(policy.actions, Levels):
             levels = policy.actions.levels[slice(*policy.actions.heads[head : head + 2])]
             ticks = range(0, len(levels), 1 + len(levels) // _MOST_TICKS)
             bar.set_ticks(ticks, labels=[f"{levels[tick]:.3g}" for tick in ticks])
-        axes.set_title("Action" if policy.actions.size == 1 else f"Action [{head}]")
-    figure.colorbar(maps.draw_values(panels[-1], policy, plane))
-    panels[-1].set_title("Value")
-    for axes in panels:
-        maps.draw_cells(axes, policy, plane)
+        axes.set_title("Action" if policy.actions.size == 1 else f"Action [{head}]", y=1)
+    figure.colorbar(maps.draw_values(by_value, policy, plane), by_value.inset_axes(_BAR))
+    by_value.set_title("Value", y=1)
+    maps.draw_cells(drawn, policy, plane)
+    for axes in drawn:
         _label(axes, plane, recording, policy.sensors.names)
     return figure
 

@@ -2,14 +2,18 @@
 
 import base64
 import io
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jinja2
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
 from dynamatch import storage
+
+_WIDTH, _MOST_TICKS = 9.0, 4
 
 
 class Picture(NamedTuple):
@@ -32,6 +36,30 @@ class Section(NamedTuple):
 
     heading: str
     parts: Sequence[str | Table | Picture]
+
+
+class Margins(NamedTuple):
+    """Inches around each panel, and under the last row. The first has room for any number and a label."""
+
+    left: float = 0.95
+    right: float = 0.15
+    below: float = 0.55
+    above: float = 0.35
+    foot: float = 0.0
+
+
+def panels(rows: int, columns: int, height: float, margins: Margins) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the page, with rows of panels that are each `height` inches high.
+
+    Its layout is fixed, since Matplotlib would draw everything twice to find one.
+    """
+    across, up = _WIDTH / columns, margins.below + height + margins.above
+    figure = Figure(figsize=(_WIDTH, up * rows + margins.foot))
+    inner, whole = across - margins.left - margins.right, figure.get_size_inches()
+    for row, column in itertools.product(reversed(range(rows)), range(columns)):
+        corner = column * across + margins.left, margins.foot + row * up + margins.below
+        figure.add_axes((*corner / whole, *(inner, height) / whole)).locator_params(nbins=_MOST_TICKS)
+    return figure, figure.axes
 
 
 def still(figure: Figure, caption: str) -> Picture:

@@ -2,20 +2,27 @@
 
 No C compiler is at hand, so the Python export stands in for the C: the two do the same arithmetic. It is run
 once as it is, and once with every number in single precision, as on a board whose doubles have 32 bits.
+
+That is slow, and rounding can only change a close call. So the compiled policy finds those, and the export
+runs on them and on a sample of the others. If it differs anywhere in that sample, it runs on them all.
 """
 
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynamatch.description import Interface
 from dynamatch.errors import InputError
+from dynamatch.learning.policy import Policy
 
 _TOLERATED_SHARE = 0.005  # Of the states. Any rounding sends a few close calls the other way.
 _TOLERATED_ERROR = 5e-4  # Of an action's range, or its levels'. Under one step of the largest Discrete space.
 _UNBOUNDED = 1e30
+_SAMPLE = 100
+_NUDGE = 1e-5  # Of a reading. It is a hundred times the rounding error of a float.
 
 
 class Agreement(NamedTuple):
@@ -26,29 +33,49 @@ class Agreement(NamedTuple):
     needs_doubles: bool  # Whether too many differ where doubles have 32 bits.
 
 
-def check(module: str, interface: Interface, takes_floats: bool) -> Agreement:
-    """Refuse an export that acts otherwise than the controller. `takes_floats` rounds the readings first."""
+def check(module: str, interface: Interface, policy: Policy, takes_floats: bool) -> Agreement:
+    """Refuse an export that acts otherwise than the policy. `takes_floats` rounds the readings first."""
     points, code = interface.points, compile(module, "<export>", "exec")
     with np.errstate(all="ignore"):
         rounded = points.astype(np.float32)
-        actions = _run(code, (rounded if takes_floats else points).tolist(), struct.unpack_from)
-        differing = _count_differing(actions, interface, takes_floats)
-        in_singles = _count_differing(_run(code, list(map(list, rounded)), _unpack_singles), interface, True)
-    allowed = _TOLERATED_SHARE * len(points)
+        readings = rounded if takes_floats else points
+        as_it_is, in_singles = _chooser(code, struct.unpack_from), _chooser(code, cache(_unpack_singles))
+        is_close = _close_calls(interface, policy)
+        is_sampled = np.arange(len(points)) % max(1, len(points) // _SAMPLE) == 0
+        differs, tried = np.zeros((2, len(points)), bool), np.zeros(len(points), bool)
+        for rows in is_close | is_sampled, ~(is_close | is_sampled):
+            differs[0, rows] = _differs(as_it_is(readings[rows].tolist()), interface, rows, takes_floats)
+            differs[1, rows] = _differs(in_singles(list(map(list, rounded[rows]))), interface, rows, True)
+            tried |= rows
+            if not (differs & ~is_close).any():
+                break
+    (differing, in_singles_differing), allowed = differs.sum(axis=1).tolist(), _TOLERATED_SHARE * len(points)
     if differing > allowed:
         cause = f": {_rounding_fault(interface)}" if takes_floats else ""
         raise InputError(
             f"the export would act otherwise than the controller on {differing / len(points):.1%} of the "
             f"states that it has met{cause}"
         )
-    return Agreement(len(points), len(points) - differing, in_singles > allowed)
+    states = int(tried.sum())
+    return Agreement(states, states - differing, in_singles_differing > allowed)
 
 
-def _run(code: Any, points: list, unpack: Callable[..., tuple]) -> np.ndarray:
+def _close_calls(interface: Interface, policy: Policy) -> np.ndarray:
+    """(examples,) bool: where a nudge to the readings changes the action."""
+    points, everywhere = interface.points, np.ones(len(interface.points), bool)
+    nudges = (
+        _NUDGE * points * np.random.default_rng(0).choice([-1, 1], points.shape) * ~policy.sensors.discrete
+    )
+    nudged = (np.clip(points + each, *policy.sensors.limits) for each in (nudges, -nudges))
+    first, second = (_differs(policy.actions_at(each), interface, everywhere, False) for each in nudged)
+    return first | second | (np.abs(points) > _UNBOUNDED).any(axis=1)
+
+
+def _chooser(code: Any, unpack: Callable[..., tuple]) -> Callable[[list], np.ndarray]:
     names: dict[str, Any] = {}
     exec(code, names)  # Our own template, in which a user's text is only ever a comment or a literal.
     names["unpack_from"] = unpack
-    return np.array([names["_choose"](point, None) for point in points], np.float64)
+    return lambda points: np.array([names["_choose"](point, None) for point in points], np.float64)
 
 
 def _unpack_singles(layout: str, data: bytes, offset: int) -> tuple:
@@ -56,12 +83,14 @@ def _unpack_singles(layout: str, data: bytes, offset: int) -> tuple:
     return tuple(np.array(numbers, np.float32)) if isinstance(numbers[0], float) else numbers
 
 
-def _count_differing(actions: np.ndarray, interface: Interface, as_floats: bool) -> int:
+def _differs(actions: np.ndarray, interface: Interface, rows: np.ndarray, as_floats: bool) -> np.ndarray:
     wanted, choices = interface.actions, interface.levels or interface.action_bounds.T
     spans = np.array([np.ptp(each.astype(np.float64)) for each in choices])
-    given = (actions.astype(np.float32) if as_floats and interface.is_box else actions).reshape(wanted.shape)
     ranges = np.where((spans > 0) & (spans < _UNBOUNDED), spans, np.abs(wanted).max(axis=0, initial=0.0))
-    return int((~(np.abs(given - wanted) <= _TOLERATED_ERROR * ranges)).any(axis=1).sum())
+    given = (actions.astype(np.float32) if as_floats and interface.is_box else actions).reshape(
+        -1, len(spans)
+    )
+    return ~(np.abs(given - wanted[rows]) <= _TOLERATED_ERROR * ranges).all(axis=1)
 
 
 def _rounding_fault(interface: Interface) -> str:
