@@ -24,7 +24,6 @@ RULES = {
     "stale bonus": {"recheck": 0},
     "neighbour bonus": {"neighbour": 0},
     "cost of a miss": {"miss_cost": 0},
-    "daring with misses to spare": {"most_daring": 0},
     "caution in debt": {"most_caution": 0},
     "guess at time": {"work_guess": 0},
     "guess at cost": {"edge_guess": 0},
@@ -122,10 +121,16 @@ def run_overruns(ranged, seed):
     return total
 
 
-def run_misses(problem, seed):
-    """The percentage of the first 200 trials that miss the deadline."""
-    chosen = matching.run_matcher(problem, seed)
-    return 100 * np.mean(problem.times[np.arange(len(chosen)), chosen] > problem.deadline)
+def run_erratic(_, seed):
+    """Times have no pattern, and the slower a setting, the less it costs. Counts misses, and not regret."""
+    rng = np.random.default_rng(seed)
+    matcher = dm.Matcher({"row": range(16), "column": range(16)}, deadline=1.0, seed=seed)
+    log_times, quirks = rng.normal(0, 0.3, (16, 16)), rng.normal(0, 0.1, (16, 16))
+    for noise, jitter in rng.normal(0, 0.08, (400, 2)).tolist():
+        trial = matcher.ask()
+        at = trial.settings["row"], trial.settings["column"]
+        matcher.tell(trial, quirks[at] - log_times[at] + noise, math.exp(log_times[at] + jitter))
+    return 100 * matcher.missed
 
 
 def run_timed_ranges(_, seed):
@@ -159,8 +164,8 @@ def run_flat(_, seed):
     return sum(result.failed for result in matcher.results())
 
 
-def run_swell(problem, seed):
-    """The level of all costs swings slowly, by several times the gaps between them."""
+def run_walk(problem, seed):
+    """The level of all costs drifts as a random walk."""
     rng = np.random.default_rng(seed)
     level = np.cumsum(rng.normal(0, 0.02, (len(problem.costs), 1)), axis=0)
     return run_grid(problem._replace(costs=problem.costs + level), seed)
@@ -169,11 +174,10 @@ def run_swell(problem, seed):
 def suites():
     rng = np.random.default_rng(FIRST_SEED)
     troubled = list(troubles(TUNED_ON, FIRST_SEED))
-
-    def made(grid, drift, timed, trials):
-        shapes = enumerate(TUNED_ON * 6, FIRST_SEED)
-        return [make(shape, grid, drift, timed, seed, trials=trials) for seed, shape in shapes]
-
+    steady = [
+        make(shape, "8x8", "none", False, seed, trials=600)
+        for seed, shape in enumerate(TUNED_ON * 6, FIRST_SEED)
+    ]
     return {
         "grids": (run_grid, [problem for _, problem in family(TUNED_ON, FIRST_SEED, repeats=2)]),
         **{name: (run_grid, [problem for kind, problem in troubled if kind == name]) for name in TROUBLES},
@@ -184,12 +188,11 @@ def suites():
         "% missed": (run_jitter, [None] * 4),
         "whole cliff": (run_whole_cliff, [None] * 24),
         "overruns": (run_overruns, [False, True] * 20),
-        "% under load": (run_misses, made("8x8", "load", True, 200)),
+        "% erratic": (run_erratic, [None] * 20),
         "at deadline": (run_timed_ranges, [None] * 24),
         "precision": (run_precision, [1, 2, 3] * 12),
         "false fails": (run_flat, [None] * 12),
-        "swell": (run_swell, made("8x8", "none", False, 600)),
-        "4,096": (run_grid, made("8x8x8x8", "none", False, 600)[:14]),
+        "level walk": (run_walk, steady),
     }
 
 

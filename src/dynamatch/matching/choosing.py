@@ -130,9 +130,9 @@ def neighbour_bonus(state: State, node: int) -> float:
 def _lowest_bound(state: State, node: int, headroom: float, contextual: bool) -> int:
     """The setting with the lowest bound among those that may keep the deadline, or -1."""
     status, tuning = state.status[0], state.tuning[0]
-    # With misses to spare, doubt about a setting's time is a reason to try it. In debt, it rules it out.
-    spare = status["slack"] - status["open"] / 2 - tuning["miss_reserve"]
-    doubt = min(max(-spare, -tuning["most_daring"]), tuning["most_caution"])
+    # The fewer misses there are to spare, the more doubt about a setting's time counts against it.
+    debt = tuning["miss_reserve"] + status["open"] / 2 - status["slack"]
+    doubt = min(max(debt, 0.0), tuning["most_caution"])
     # Only trying rivals all over a cell can show that one of them is better in a part of it.
     share = tuning["probing"] / (1.0 + state.surfaces[node]["trials"] / tuning["probing_trials"])
     probing = contextual and uniform(state.random) < share

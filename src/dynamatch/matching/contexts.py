@@ -33,7 +33,8 @@ def review(state: State, node: int) -> range:
 
 def _fit_slopes(state: State, node: int) -> None:
     """Least squares within groups, so that the context's effect on the level does not pass for noise."""
-    products, middle, repeats = _moments(state, node, gather(state, node))
+    moves, middle = _moves(state, node, gather(state, node))
+    products, repeats = moves.T @ moves, len(moves)
     slopes, centre = state.slopes[node].reshape(2, -1)
     if repeats < 2 * len(slopes) + 2:
         return
@@ -48,31 +49,32 @@ def _fit_slopes(state: State, node: int) -> None:
 
 @quick
 @kernel
-def _moments(state: State, node: int, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, int]:
-    """The features' and the error's sums of products within groups, the mean context, and the repeats."""
+def _moves(state: State, node: int, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """A row of the features and the error for each repeat within a group, and the mean context.
+
+    These are Welford's terms: their products add up to the sums of products about the groups' means.
+    """
     features, scale = state.contexts.shape[1], state.surfaces[node]["scale"]
-    means, counts = np.zeros((len(evidence.groups), features + 1)), np.zeros(len(evidence.groups), np.int64)
-    products, middle, moves = (
-        np.zeros((features + 1, features + 1)),
-        np.zeros(features),
-        np.zeros(features + 1),
-    )
+    means, counts = np.zeros((len(evidence.groups), features + 1)), np.zeros(len(evidence.groups))
+    moves, middle = np.empty((len(evidence.members), features + 1)), np.zeros(features)
     used = repeats = 0
     for member in evidence.members:
         index, context = member["group"], state.contexts[member["slot"]]
         error = (member["value"] - evidence.groups[index]["centre"]) / scale
-        if abs(error) <= state.tuning[0]["context_outlier"]:  # Welford's update.
-            used, repeats = used + 1, repeats + (counts[index] > 0)
-            counts[index] += 1
+        if abs(error) <= state.tuning[0]["context_outlier"]:
+            counts[index] += 1.0
             share = 1.0 / counts[index]
+            weight = math.sqrt(1.0 - share)
             for one in range(features + 1):
-                moves[one] = (context[one] if one < features else error) - means[index, one]
-                means[index, one] += share * moves[one]
+                move = (context[one] if one < features else error) - means[index, one]
+                means[index, one] += share * move
+                moves[repeats, one] = weight * move
             for one in range(features):
-                middle[one] += (context[one] - middle[one]) / used
-                for other in range(features + 1):
-                    products[one, other] += (1.0 - share) * moves[one] * moves[other]
-    return products, middle, repeats
+                middle[one] += context[one]
+            used, repeats = used + 1, repeats + (counts[index] > 1.0)
+    for one in range(features):
+        middle[one] /= max(used, 1)
+    return moves[:repeats], middle
 
 
 @quick

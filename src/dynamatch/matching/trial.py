@@ -12,6 +12,7 @@ from dynamatch.matching.knobs import Settings, as_float
 from dynamatch.matching.state import MAX_FEATURES
 
 _LARGEST = 1e50  # Of a context, which keeps its square finite too.
+_FLOAT = np.dtype(np.float64)
 
 
 class Trial:
@@ -83,12 +84,16 @@ def checked_times(elapsed: Any) -> np.ndarray:
 
 def checked_context(context: Any) -> np.ndarray:
     """A fresh float64 array of features."""
-    features = _numbers(context)
-    if features is None or not 0 < len(features) <= MAX_FEATURES or not hypot(*features.tolist()) < _LARGEST:
-        raise InputError(
-            f"context must be a list of 1 to {MAX_FEATURES} finite numbers (below 1e50), got {context!r:.200}"
-        )
-    return features
+    try:  # This is in every call of `ask`, and NumPy's own checks would take longer than the search.
+        numbers = context.tolist() if type(context) is np.ndarray else context
+        numbers = numbers if type(numbers) is list else np.array(numbers, ndmin=1).tolist()
+        if 0 < len(numbers) <= MAX_FEATURES and hypot(*numbers) < _LARGEST:
+            return np.fromiter(numbers, _FLOAT, len(numbers))
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(
+        f"context must be a list of 1 to {MAX_FEATURES} finite numbers (below 1e50), got {context!r:.200}"
+    )
 
 
 def _numbers(given: Any) -> np.ndarray | None:

@@ -23,9 +23,8 @@ class Tuning(NamedTuple):
     neighbour: float = 2.0  # The same for untried settings next to the best, shared among the knobs.
     time_doubt: float = 0.5  # Deviations added to the time of a setting that is to be recommended.
     miss_cost: float = 1.3  # Between settings that both keep the miss rate, what a miss is worth.
-    miss_reserve: float = 0.7  # The slack above which doubt about a time is a reason to try the setting.
-    most_daring: float = 0.8  # Deviations by which a time may be given that benefit,
-    most_caution: float = 2.0  # or be held against the setting.
+    miss_reserve: float = 0.7  # The slack below which doubt about a time is held against the setting,
+    most_caution: float = 2.0  # by up to this many deviations.
 
     # candidates
     work_guess: float = 0.7  # Before any trial, time grows as this power of each count,
@@ -34,9 +33,7 @@ class Tuning(NamedTuple):
     widest_move: float = 0.4  # Candidates lie up to this far from the best setting,
     finest_move: float = 0.03  # and the nearest of them within this share of that.
     moved_knobs: float = 4.0  # How many knobs a candidate moves, on average.
-    resolution: float = (
-        0.3  # Deviations of the noise by which a new setting must promise to beat a tried one.
-    )
+    resolution: float = 0.3  # Deviations of the noise by which a new setting must promise to be better.
 
     # evidence
     group_ratio: float = 3.0  # A group spans ages from a to this times a,
@@ -61,9 +58,7 @@ class Tuning(NamedTuple):
     control_distance: float = 0.4  # Along a knob, from the setting with the most failures.
     control_ratio: float = 0.1  # The test is whether controls fail this much less often, or as often.
     control_after: float = 3.0  # Failures that start the test.
-    confined_odds: float = (
-        1.5  # The log odds, per e-fold of failures, at which they are taken to be confined.
-    )
+    confined_odds: float = 1.5  # The log odds, per e-fold of failures, at which they count as confined.
     control_rate: float = 0.03  # With rarer failures, it would take too long.
 
     # smoothing: the medians of the log-normal priors on each source of variance. Zero leaves it out.

@@ -134,9 +134,8 @@ def remember(state: State, setting: int, context: np.ndarray, cost: float, ticks
     status = state.status[0]
     slot = status["trials"] % len(state.trials)
     status["trials"] += 1
-    status["open"] = max(
-        0, min(status["open"], _MOST_OPEN) - 2
-    )  # Two, so that abandoned trials are forgotten.
+    # Two are closed, so that abandoned trials are forgotten.
+    status["open"] = max(0, min(status["open"], _MOST_OPEN) - 2)
     state.trials[slot]["setting"], state.told[setting] = setting, status["trials"]
     for feature in range(len(context)):
         state.contexts[slot, feature] = context[feature]
