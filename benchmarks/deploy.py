@@ -11,14 +11,14 @@ import numpy as np
 import dynamatch as dm
 from benchmarks.deploy_toolchains import build, c_actions, caller, on_cortex_m0
 
-# The teacher's steps, the leaves, and the return to reach.
+# The teacher's steps, and the leaves.
 TASKS = {
-    "CartPole-v1": (25_000, 4, 475),
-    "MountainCar-v0": (60_000, 8, -110),
-    "Acrobot-v1": (50_000, 8, -90),
-    "Pendulum-v1": (5_000, 8, -200),
-    "InvertedDoublePendulum-v5": (8_000, 2, 9000),
-    "LunarLander-v3": (250_000, 16, 200),
+    "CartPole-v1": (25_000, 4),
+    "MountainCar-v0": (60_000, 8),
+    "Acrobot-v1": (50_000, 8),
+    "Pendulum-v1": (5_000, 8),
+    "InvertedDoublePendulum-v5": (8_000, 2),
+    "LunarLander-v3": (250_000, 16),
 }
 EPISODES = 200
 TIMER = """
@@ -60,24 +60,20 @@ def exported(controller, points):
 
 
 def run_task(name, seeds, smallest):
-    steps, leaves, target = TASKS[name]
-    met = 0
+    steps, leaves = TASKS[name]
     for seed in seeds:
         agent = dm.learn(name, steps, seed=seed)
         start = time.process_time()
         small = dm.distill(agent, name, None if smallest else leaves, seed=seed)
         seconds = time.process_time() - start
         mean = dm.evaluate(small, name, EPISODES, seed=seed + 1).mean
-        met += mean >= target
         print(
             f"{name} seed {seed}: {small.leaves} leaves, return {mean:.1f} "
             f"(agent {small.agent_evidence.mean:.1f}), "
             f"{small.steps:,} steps, {seconds:.1f} CPU s",
             flush=True,
         )
-    print(
-        f"{name}: {met} of {len(seeds)} seeds reach {target}. The last seed in C, with flash on a Cortex-M0:"
-    )
+    print("The last seed in C, with flash on a Cortex-M0:")
     print(
         f"  tree: {exported(small, agent.core.visited())}\n  agent: {exported(agent, agent.core.visited())}",
         flush=True,

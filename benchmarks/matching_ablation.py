@@ -4,16 +4,16 @@ A rule is removed by a value in `Tuning` that gives it no effect. It earns its p
 more than seed noise. `python -m benchmarks.matching_ablation "stale bonus"` runs only the rules named.
 """
 
+import argparse
 import functools
 import math
-import sys
 from unittest import mock
 
 import numpy as np
 
 import dynamatch as dm
 from benchmarks import matching, matching_functions, matching_ranges
-from benchmarks.matching_problems import COUNTS, TROUBLES, TUNED_ON, family, make, troubles
+from benchmarks.matching_problems import COUNTS, DRIFTS, TROUBLES, TUNED_ON, family, make, troubles
 from dynamatch.matching.tuning import Tuning
 
 FIRST_SEED = 8_000_000
@@ -24,6 +24,7 @@ RULES = {
     "stale bonus": {"recheck": 0},
     "neighbour bonus": {"neighbour": 0},
     "cost of a miss": {"miss_cost": 0},
+    "daring with misses to spare": {"most_daring": 0},
     "caution in debt": {"most_caution": 0},
     "guess at time": {"work_guess": 0},
     "guess at cost": {"edge_guess": 0},
@@ -48,6 +49,11 @@ RULES = {
 
 def run_grid(problem, seed):
     return matching.regret(problem, matching.run_matcher(problem, seed))
+
+
+def run_timed_grid(shape, seed):
+    """Made as it is needed, since a small gain takes a thousand of these to show."""
+    return run_grid(make(shape, "8x8", DRIFTS[seed % len(DRIFTS)], True, 2 * FIRST_SEED + seed), seed)
 
 
 def run_ranges(function, seed):
@@ -171,8 +177,9 @@ def run_walk(problem, seed):
     return run_grid(problem._replace(costs=problem.costs + level), seed)
 
 
-def suites():
+def suites(timed_runs):
     rng = np.random.default_rng(FIRST_SEED)
+    timed = [TUNED_ON[run % len(TUNED_ON)] for run in range(timed_runs)]
     troubled = list(troubles(TUNED_ON, FIRST_SEED))
     steady = [
         make(shape, "8x8", "none", False, seed, trials=600)
@@ -180,6 +187,7 @@ def suites():
     ]
     return {
         "grids": (run_grid, [problem for _, problem in family(TUNED_ON, FIRST_SEED, repeats=2)]),
+        **({"timed grids": (run_timed_grid, timed)} if timed else {}),
         **{name: (run_grid, [problem for kind, problem in troubled if kind == name]) for name in TROUBLES},
         "cliff": (run_table, [at_a_cliff(rng) for _ in range(12)]),
         "no pattern": (run_table, [rng.random((20, 20)) for _ in range(4)]),
@@ -201,12 +209,16 @@ def measure(all_suites, changes):
         return [np.array([run(each, seed) for seed, each in enumerate(cases)]) for run, cases in all_suites]
 
 
-def main(names):
-    titles, all_suites = zip(*suites().items(), strict=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rules", nargs="*", help="by default, all of them")
+    parser.add_argument("--timed-runs", type=int, default=0, help="further grids with a deadline")
+    options = parser.parse_args()
+    titles, all_suites = zip(*suites(options.timed_runs).items(), strict=True)
     whole = measure(all_suites, {})
     print(f"{'without':29}", *(f"{title:>11}" for title in titles))
     print(f"{'(regret with every rule)':29}", *(f"{each.mean():11.1f}" for each in whole))
-    for name in names or RULES:
+    for name in options.rules or RULES:
         rises = [
             after - before for before, after in zip(whole, measure(all_suites, RULES[name]), strict=True)
         ]
@@ -215,4 +227,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

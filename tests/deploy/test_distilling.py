@@ -173,3 +173,17 @@ def test_a_gain_schedule_that_saturates_is_recovered():
     assert [*above.gains[0], *above.offsets] == pytest.approx([0, 3, 0], abs=0.06)
     assert [*below.gains[0], *below.offsets] == pytest.approx([0.5, -1, 0], abs=0.03)
     assert small.agreement > 0.98
+
+
+def stay_near(state, action, rng):
+    """Action 1 pushes up and action 0 down. An episode ends at either wall."""
+    state[0] += (0.1 if action else -0.1) + rng.uniform(-0.05, 0.05)
+    return 1.0, abs(state[0]) > 2, 1.0
+
+
+def test_it_stops_once_a_tree_never_fails():
+    env = dm.Simulator(start, stay_near, spaces.Box(-3, 3, (2,)), spaces.Discrete(2), max_steps=100)
+    small = dm.distill(dm.learn(env, 10_000), env, 2, steps=10**9)
+    assert small.steps < 200_000
+    assert small.evidence.episodes >= 40
+    assert dm.evaluate(small, env, 1000).mean == 100

@@ -8,6 +8,7 @@ from dynamatch.deploy.search.evaluation import Evaluator
 from dynamatch.deploy.search.evolution import Variations, evolve
 from dynamatch.deploy.search.fitting import Fitter
 from dynamatch.deploy.search.leaves import LevelCosts
+from dynamatch.deploy.search.logistic import directions
 from dynamatch.deploy.search.tidying import tidied
 from dynamatch.deploy.small_tree import TreePolicy
 from dynamatch.deploy.teacher import Teacher
@@ -104,3 +105,31 @@ def test_a_variation_plays_as_the_tree_that_it_stands_for_and_tilts_about_its_po
     middle = points[~tree.condition.holds(points)].mean(axis=0)
     assert variations.tree(change).below != tree.below
     assert variations.tree(change).below.sums(middle) == pytest.approx(tree.below.sums(middle))
+
+
+@given(st.integers(1, 5), st.integers(2, 200), st.integers(0, 99))
+def test_each_direction_reads_as_many_sensors_as_asked_and_none_that_is_constant(most, count, seed):
+    points, gains = POINTS[:count] * [1, 1, 0, 1, 1e-6, 1e6], np.random.default_rng(seed).normal(size=count)
+    found = directions(points, gains, range(1, most + 1))
+    assert np.count_nonzero(found, axis=1).tolist() == list(range(most, 0, -1))
+    assert np.isfinite(found).all()
+    assert not found[:, 2].any()
+
+
+def test_a_direction_is_that_of_the_odds_which_made_the_gains():
+    odds = np.exp(POINTS @ [4, 0, -2, 0, 0, 1])
+    gains = np.sign(odds / (1 + odds) - np.random.default_rng(1).random(len(POINTS)))
+    three, two, one = directions(POINTS, gains, range(1, 4))
+    assert three / three[0] == pytest.approx([1, 0, -0.5, 0, 0, 0.25], abs=0.06)
+    assert (np.sign(two).tolist(), np.sign(one).tolist()) == ([1, 0, -1, 0, 0, 0], [1, 0, 0, 0, 0, 0])
+
+
+def test_a_race_ends_as_soon_as_it_is_decided_but_not_before(line, line_agent):
+    right, near, wrong = (Branch(Condition((0, 1), (1.0, 2.0), cut), (0,), (1,)) for cut in (0.5, 0.6, -1.0))
+    with driving(line) as driver:
+        teacher = Teacher(line_agent)
+        evaluator = Evaluator(driver, teacher, 10**6, np.random.default_rng(0))
+        evaluator.blank = TreePolicy(right, teacher.sensors, teacher.actions, np.zeros(2))
+        assert evaluator.race([wrong, right], 10**6) == right
+        assert evaluator.steps == 2 * 8 * 20
+        assert evaluator.race([near, wrong, right], 10**6) == right

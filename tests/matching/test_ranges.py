@@ -229,3 +229,24 @@ def test_any_numbers_keep_it_sound_and_in_range(ends, outcomes, deadline, max_st
         assert ends[0] <= trial.settings["x"] <= ends[1]
         matcher.tell(trial, cost, elapsed)
     assert repr(dm.Matcher.restore(matcher.snapshot())) == repr(matcher)  # Restoring refuses NaN.
+
+
+def test_a_whole_number_next_to_one_that_blows_up_is_found():
+    for seed in range(12):
+        matcher, edge = dm.Matcher({"gain": dm.Range(1, 20, integer=True)}, seed=seed), 5 + seed
+        for noise in np.random.default_rng(seed).normal(0, 0.02, 400).tolist():
+            trial = matcher.ask()
+            gain = trial.settings["gain"]
+            matcher.tell(trial, 1e3 if gain > edge else noise - gain / 8, 1e-3)
+        assert matcher.best() == {"gain": edge}
+
+
+def test_whole_numbers_too_large_for_a_float_are_costs_like_any_other():
+    matcher = dm.Matcher({"gain": dm.Range(0, 1), "size": [1.0, 2.0]})
+    for gain, cost in (0.1, 10**400), (0.5, -(10**400)), (0.9, 10**30):
+        matcher.add({"gain": gain, "size": 1}, cost)
+    matcher.tell(matcher.ask(), 10**400)
+    assert [each.settings["gain"] for each in matcher.results() if each.cost < 1e100] == [0.5, 0.9]
+    for settings in {"gain": 10**400, "size": 1}, {"gain": 0, "size": 10**400}:
+        with pytest.raises(dm.InputError, match="which is not"):
+            matcher.add(settings, 1.0)

@@ -99,3 +99,15 @@ def test_a_grid_with_one_sensor_and_no_finished_episode_has_a_page(tmp_path):
     agent = dm.GridAgent(env.observation_space, env.action_space).learn(env, 1)
     write_report(tmp_path / "page.html", agent, env)
     assert "too few steps to evaluate" in (tmp_path / "page.html").read_text()
+
+
+def test_a_map_that_skips_uniform_blocks_has_every_pixel_of_convex_cells(agent):
+    plane = maps.Plane((0, 1), np.array([[-1.0, 1.0], [-2.0, 0.5]]), np.zeros(3))
+
+    def cells(points):
+        return np.floor(3 * points[:, 0] + points[:, 1]) + 100 * np.floor(7.3 * points[:, 1])
+
+    image = plane.regions(agent.policy, cells)
+    assert np.array_equal(
+        image, plane.sample(agent.policy, cells, (np.arange(len(image)) + 0.5) / len(image))
+    )

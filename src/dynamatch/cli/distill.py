@@ -110,4 +110,5 @@ def _print(small: Any, output: Path, as_json: bool) -> None:
     }
     cause = "There were too few steps" if small.steps else "With no env, there was no way"
     untried = f"{cause} to measure its return. It agrees with the agent on {small.agreement:.1%} of states.\n"
-    print_result(as_json, result, f"{export(small, 'rules')}\n{'' if ours else untried}Saved to {output}")
+    rules = export(small, "rules").partition("\n")[2]  # Without the line that says it was exported.
+    print_result(as_json, result, f"{rules}\n{'' if ours else untried}Saved to {output}")

@@ -170,16 +170,21 @@ def propose(state: State, node: int, centre: int) -> int:
 
 @routine
 def _favour_neighbours(state: State, node: int, centre: int, first: int) -> None:
-    """Give a bonus to each candidate whose whole numbers are one step from the centre's, and untried."""
-    untried = 0
+    """Give a bonus to each candidate whose whole numbers are one step from the centre's, and untried.
+
+    It grows with the centre's own trials. A search that is still moving would otherwise go a step at a time.
+    """
+    untried = repeats = 0
     for setting in range(first, first + CANDIDATES):
         untried |= _whole_step(state, centre, setting)
     for setting in range(state.status[0]["settings"] if untried else 0):
         if state.told[setting] > 0:
             untried &= ~_whole_step(state, centre, setting)
+    for slot in range(min(state.status[0]["trials"], len(state.trials)) if untried else 0):
+        repeats += state.trials[slot]["setting"] == centre
     for setting in range(first, first + CANDIDATES if untried else 0):
         if untried & _whole_step(state, centre, setting):
-            state.beliefs[node, SURCHARGE, setting] -= neighbour_bonus(state, node)
+            state.beliefs[node, SURCHARGE, setting] -= neighbour_bonus(state, repeats)
 
 
 @routine(inline=False)

@@ -111,7 +111,7 @@ def give_bonuses(state: State, node: int, groups: np.ndarray, best: int) -> None
             steps += abs(state.values[setting, knob] - state.values[max(best, 0), knob])
         if surcharges[setting] < math.inf:
             surcharges[setting] = novelty - max(
-                staleness * share, neighbour_bonus(state, node) * (steps == 1.0)
+                staleness * share, neighbour_bonus(state, age) * (steps == 1.0)
             )
     for index in range(len(groups) - 1, -1, -1):
         group = groups[index]
@@ -120,9 +120,9 @@ def give_bonuses(state: State, node: int, groups: np.ndarray, best: int) -> None
 
 
 @routine
-def neighbour_bonus(state: State, node: int) -> float:
-    """For an untried setting that is one step from the best. It grows with the age of the search."""
-    age, tuning = min(state.surfaces[node]["trials"], len(state.trials)), state.tuning[0]
+def neighbour_bonus(state: State, age: int) -> float:
+    """For a setting one step from the best, which has gone untried for so many trials."""
+    tuning = state.tuning[0]
     return tuning["neighbour"] / max(len(state.axes), 2) * age / (age + tuning["recheck_trials"])
 
 
@@ -130,9 +130,9 @@ def neighbour_bonus(state: State, node: int) -> float:
 def _lowest_bound(state: State, node: int, headroom: float, contextual: bool) -> int:
     """The setting with the lowest bound among those that may keep the deadline, or -1."""
     status, tuning = state.status[0], state.tuning[0]
-    # The fewer misses there are to spare, the more doubt about a setting's time counts against it.
-    debt = tuning["miss_reserve"] + status["open"] / 2 - status["slack"]
-    doubt = min(max(debt, 0.0), tuning["most_caution"])
+    # With misses to spare, doubt about a setting's time is a reason to try it. In debt, it rules it out.
+    spare = status["slack"] - status["open"] / 2 - tuning["miss_reserve"]
+    doubt = min(max(-spare, -tuning["most_daring"]), tuning["most_caution"])
     # Only trying rivals all over a cell can show that one of them is better in a part of it.
     share = tuning["probing"] / (1.0 + state.surfaces[node]["trials"] / tuning["probing_trials"])
     probing = contextual and uniform(state.random) < share

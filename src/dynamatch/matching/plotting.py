@@ -10,6 +10,13 @@ from dynamatch.matching.knobs import Settings
 from dynamatch.matching.summary import Result, describe_value
 
 
+class _PlainLogFormatter(LogFormatter):
+    """Labels the ticks that there is room for as 0.03, and not as 3e-02."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
+
+
 def draw_results(
     axes: Axes, found: Sequence[Result], best: Settings, deadline: float | None, miss_rate: float
 ) -> None:
@@ -35,7 +42,7 @@ def draw_results(
     if found:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(LogFormatter())
+        axes.xaxis.set_minor_formatter(_PlainLogFormatter())
         if 0 < 30 * min(costs) < max(costs):
             axes.set_yscale("log")
     for text in axes.legend().get_texts():

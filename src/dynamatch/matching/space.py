@@ -49,7 +49,7 @@ class Space:
         self._readers = [_reader(knob) for knob in self._ranked.values()]
         self.ranged = any(isinstance(knob, Range) for knob in self.knobs.values())
         self.axes = np.array([_axis(knob) for knob in self._ranked.values()], AXIS)
-        self.choices = int(self.axes["points"][self.axes["ordered"] == 0].sum())
+        self.choices = int(self.axes["points"][self.axes["ordered"] == 0].max(initial=0))
         self.sizes = np.zeros((len(self.axes), self.axes["points"].max() + 1))
         for sizes, axis, knob in zip(self.sizes, self.axes, self._ranked.values(), strict=True):
             sizes[: axis["points"]] = _sizes(knob) if axis["ordered"] else 0.0

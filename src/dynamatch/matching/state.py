@@ -41,7 +41,7 @@ STATUS = np.dtype(
         ("max_step", _NUMBER),  # and so is this.
         ("miss_rate", _NUMBER),
         ("ranged", _COUNT),  # Whether a knob is a range.
-        ("choices", _COUNT),  # Unordered values, in all knobs.
+        ("choices", _COUNT),  # The most values of any unordered knob.
         ("settings", _COUNT),  # Those in use. With ranges, they are added as the search goes on.
         ("start", _COUNT),  # The setting that is known to work, or -1,
         ("started", _COUNT),  # and whether any has been asked for.

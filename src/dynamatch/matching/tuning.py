@@ -23,8 +23,9 @@ class Tuning(NamedTuple):
     neighbour: float = 2.0  # The same for untried settings next to the best, shared among the knobs.
     time_doubt: float = 0.5  # Deviations added to the time of a setting that is to be recommended.
     miss_cost: float = 1.3  # Between settings that both keep the miss rate, what a miss is worth.
-    miss_reserve: float = 0.7  # The slack below which doubt about a time is held against the setting,
-    most_caution: float = 2.0  # by up to this many deviations.
+    miss_reserve: float = 0.7  # The slack above which doubt about a time is a reason to try the setting.
+    most_daring: float = 0.8  # Deviations by which a time may be given that benefit,
+    most_caution: float = 2.0  # or be held against the setting.
 
     # candidates
     work_guess: float = 0.7  # Before any trial, time grows as this power of each count,
@@ -38,7 +39,7 @@ class Tuning(NamedTuple):
     # evidence
     group_ratio: float = 3.0  # A group spans ages from a to this times a,
     group_span: float = 6.0  # plus this.
-    max_groups: float = 128.0  # Groups that a fit uses, besides one for each unordered choice.
+    max_groups: float = 128.0  # Groups that a fit uses, besides one for each value of the longest choice.
     centre_sample: float = 7.0  # Among so many of a group's newest readings,
     centre_quantile: float = 0.5  # this one is taken as usual. Failures are commoner than flukes.
     noise_sample: float = 48.0  # The noise is judged by the newest steps between readings,
