@@ -53,7 +53,8 @@ def run_grid(problem, seed):
 
 def run_timed_grid(shape, seed):
     """Made as it is needed, since a small gain takes a thousand of these to show."""
-    return run_grid(make(shape, "8x8", DRIFTS[seed % len(DRIFTS)], True, 2 * FIRST_SEED + seed), seed)
+    grid = ("8x8", "4x4x4", "64", "4x4x4 choices")[seed % 4]
+    return run_grid(make(shape, grid, DRIFTS[seed % len(DRIFTS)], True, 2 * FIRST_SEED + seed), seed)
 
 
 def run_ranges(function, seed):

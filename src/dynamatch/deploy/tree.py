@@ -158,7 +158,7 @@ def flatten(tree: Tree, levels: int) -> FlatTree:
     leaves: dict[Path, Leaf] = {path: node for path, node in nodes(tree) if not isinstance(node, Branch)}
     numbers = {path: number for number, path in enumerate([*branches, *leaves])}
     sums = [each for _, each in weighted_sums(tree)]
-    children = [numbers[(*path, passed)] for path in branches for passed in (False, True)]
+    children = [numbers[child] for path in branches for child in ((*path, False), (*path, True))]
     return FlatTree(
         np.array(children, np.int64).reshape(-1, 2),
         np.cumsum([0, *(len(each.sensors) for each in sums)], dtype=np.int64),

@@ -135,12 +135,10 @@ def traces(recording: Recording) -> Figure:
     rows = sensors + actions[:_MOST_ACTIONS]
     figure, drawn = panels(len(rows), 1, 0.6, Margins(left=0.8, below=0.05, above=0.22, foot=0.5))
     for row, (axes, (name, values)) in enumerate(zip(drawn, rows, strict=True)):
-        style = (
-            {"color": "tab:blue"}
-            if row < len(sensors)
-            else {"color": "tab:orange", "drawstyle": "steps-post"}
+        colour, style = ("tab:blue", "default") if row < len(sensors) else ("tab:orange", "steps-post")
+        axes.plot(
+            values, linewidth=1.2, marker="." if len(values) < 30 else None, color=colour, drawstyle=style
         )
-        axes.plot(values, linewidth=1.2, marker="." if len(values) < 30 else None, **style)
         axes.text(0.5, 1, name[:80], ha="center", va="bottom", transform=axes.transAxes, parse_math=False)
         axes.locator_params(axis="y", nbins=2)
         axes.spines[["top", "right"]].set_visible(False)
