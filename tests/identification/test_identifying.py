@@ -4,9 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
+from dynamatch.identification.adequacy import contradicted
 from dynamatch.identification.causality import find_causes
+from dynamatch.identification.fitting import Objective
 from dynamatch.identification.glitches import held_readings
 from dynamatch.identification.record import join, standardise
+from dynamatch.identification.selection import select
 from tests.identification.plants import lag, levels, noise, square_wave, steady_gain, under_pi
 
 U, W = square_wave(600), square_wave(600, 11, seed=1)
@@ -166,6 +169,61 @@ def test_a_constant_set_point_is_refused_though_the_log_lacks_readings_that_the_
     with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):
         dm.identify(log(np.zeros(2400)))
     assert find_causes(standardise(join([log(np.repeat(SETPOINTS, 4))]))[0]).shown.all()
+
+
+def compressed(signal, every=12):
+    """As a historian that stores some points, and draws straight lines between them."""
+    rows = np.arange(len(signal))
+    stored = rows[np.random.default_rng(0).random(len(signal)) < 1 / every]
+    return np.interp(rows, stored, signal[stored])
+
+
+HISTORIANS = {
+    "mean inputs": LOGGERS["mean inputs"],
+    "rounded means": lambda u, y: (u.reshape(-1, 2).mean(axis=1).round(2), y[::2].round(2)),
+    "compressed inputs": lambda u, y: (compressed(u)[::2], y[::2]),
+}
+
+
+@pytest.mark.parametrize("historian", HISTORIANS)
+@pytest.mark.parametrize(("pole", "gain", "kp"), [(0.97, 0.03, 2), (1.0, -0.02, -2.5), (1.01, 0.01, 5)])
+def test_proportional_control_is_refused_unless_its_set_point_moves(historian, pole, gain, kp):
+    def log(setpoints, load):
+        return dm.Log(*HISTORIANS[historian](*np.array(under_pi(pole, gain, kp, 0, setpoints, load))), 1)
+
+    for load in (levels(2400, 170), lag(noise(2400, 15, seed=3), 0.995)):
+        with pytest.raises(dm.InsufficientLog, match="shows the controller and not the plant"):
+            dm.identify(log(np.zeros(2400), load))
+        moved = log(np.repeat(SETPOINTS, 4), 0.1 * load)
+        assert "compressed" in historian or find_causes(standardise(join([moved]))[0]).shown.all()
+
+
+TEST_SIGNAL = dm.excitation(dm.Log(U, Y, 1), amplitudes=0.5, samples=600)[:, 0]
+
+
+@pytest.mark.parametrize(("setpoints", "every"), [(TEST_SIGNAL, 4), (SETPOINTS, 10)])
+def test_averaged_inputs_that_answer_heavy_loads_do_not_turn_the_gain_round(setpoints, every):
+    load = 0.3 * levels(600 * every, 170, seed=2)
+    inputs, readings = np.array(under_pi(0.97, 0.03, 2, 0, np.repeat(setpoints, every) / 2, load))
+    model = dm.identify(dm.Log(inputs.reshape(-1, every).mean(axis=1), readings[::every], 1))
+    rise = np.diff(model.simulate([0, 1, 1, 1])[[1, 3], 0])
+    assert rise == pytest.approx(1 - 0.97 ** (2 * every - 1), rel=0.15)
+
+
+def test_a_model_that_goes_against_the_answers_to_new_set_points_is_refused():
+    record = standardise(join([dm.Log(*under_pi(0.9, 0.1, 1.5, 0.15, SETPOINTS), 1)]))[0]
+    right = select(record, True, np.random.default_rng(0)).estimate
+    taps = np.r_[np.ones(right.dynamics.order), -np.ones(len(right.dynamics.sources)), 1]
+    wrong = right.changed(transition=right.dynamics.transition * taps)
+    wrong, moves = Objective(record).fit(wrong, free=wrong.noise_model()), find_causes(record).own_moves
+    assert contradicted(right, record, moves, ["u"]) is None
+    assert "the outputs go the other way" in contradicted(wrong, record, moves, ["u"])
+
+
+@pytest.mark.parametrize("inputs", [levels(600), np.sin(np.arange(600) ** 2 / 3000)])
+def test_a_quick_plant_in_open_loop_is_not_taken_for_a_controller(inputs):
+    model = dm.identify(dm.Log(inputs, lag(inputs, 0.3, 0) + noise(600), 1))
+    assert steady_gain(model) == pytest.approx(1, rel=0.02)
 
 
 def test_a_model_that_is_the_controllers_inverse_is_refused():

@@ -39,12 +39,39 @@ def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int)
 
 
 def inverted(linear: Estimate, record: Record, fed_back: np.ndarray, names: Sequence[str]) -> str | None:
-    """Whether a fed-back input's step response dies away, as that of a PI controller's inverse does."""
+    """Whether an input that may be `fed_back` has a step response that fades, as an inverted PI's does."""
     point = np.zeros(linear.dynamics.transition.shape[1] - 1)
     samples = min(record.samples, SETTINGS.search_samples) + linear.dynamics.delays.max()
     sizes = np.abs(step_responses(linear.dynamics, point, samples)[: len(fed_back)]).max(axis=2)
     faded = fed_back & (sizes[:, -samples // 2 :].max(axis=1) < SETTINGS.lasting * sizes.max(axis=1))
     return f"{names[faded.argmax()]} {_ONLY_ANSWERS}" if faded.any() else None
+
+
+def contradicted(
+    estimate: Estimate, record: Record, own_moves: np.ndarray, names: Sequence[str]
+) -> str | None:
+    """Whether the outputs go against the estimate after an input's own jumps, such as new set points.
+
+    Those are instrumental variables: unlike the rest of an averaged input, they do not answer the outputs.
+    """
+    states, outputs, span = estimate.states(record), record.filled(), SETTINGS.after_jump
+    noise = np.nanstd(record.outputs - estimate.predictions(record), axis=0) + record.floor
+    unknown, run = np.full_like(outputs, np.nan), np.empty((span, outputs.shape[1]))
+    for name, moves in zip(names, own_moves.T, strict=False):
+        jumps = moves * (np.abs(moves) > SETTINGS.clear_jump * moves.std())
+        seen, expected = np.zeros((2, *run.shape))
+        for (first, end), start in zip(record.runs, estimate.starts, strict=True):
+            for row in first + np.flatnonzero(jumps[first:end][:-span]):
+                memory = np.r_[states[row], start[states.shape[1] :]]
+                estimate.run(record.inputs[first:end], unknown, row - first, memory, run)
+                expected += jumps[row] * (run - run[0]) / noise
+                seen += jumps[row] * (outputs[row : row + span] - run[0]) / noise
+        if np.vdot(seen, expected) < 0 and (expected**2).mean() > SETTINGS.clear_jump**2 * (jumps @ jumps):
+            return (
+                f"after the jumps in {name}, the outputs go the other way than the rest of the log suggests, "
+                "as when a controller's output was averaged or compressed"
+            )
+    return None
 
 
 def unsettled(doubts: np.ndarray, record: Record, names: Sequence[str]) -> str | None:

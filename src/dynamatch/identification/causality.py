@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.linalg import null_space
+from scipy.special import chdtrc, ndtri
 
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
@@ -18,26 +19,85 @@ from dynamatch.identification.subspace import (
 
 
 class Causes(NamedTuple):
-    """A flag for each input and disturbance."""
+    """For each input and disturbance."""
 
     fed_back: np.ndarray  # It answers the outputs, as a controller's output does.
     shown: np.ndarray  # What it does on its own account is seen to move an output.
+    smooth: np.ndarray  # Each move predicts the next, as in a compressed log, and that can hide feedback.
+    own_moves: np.ndarray  # (rows of the excerpt, inputs): what feedback leaves unexplained. 0 in open loop.
 
 
 def find_causes(record: Record) -> Causes:
     """Both tests. A long record is tested in its excerpts, at each stride."""
     excerpt = record.excerpt()
-    own_moves = [_own_moves(excerpt, source) for source in range(record.inputs.shape[1])]
-    fed_back = np.array([moves is not None for moves in own_moves])
+    found = [_own_moves(excerpt, source) for source in range(record.inputs.shape[1])]
+    fed_back = np.array([moves is not None for moves in found])
+    own_moves = np.column_stack([np.zeros(excerpt.samples) if moves is None else moves for moves in found])
     if fed_back.any():
-        columns = [
-            signal if moves is None else moves
-            for signal, moves in zip(excerpt.inputs.T, own_moves, strict=True)
-        ]
-        record = excerpt._replace(inputs=np.column_stack(columns))
+        record = excerpt._replace(inputs=np.where(fed_back, own_moves, excerpt.inputs))
     chances = [_effect_chances(record.coarse(stride).excerpt()) for stride in strides(record)]
     shown = np.min(chances, axis=0) < SETTINGS.effect_chance
-    return Causes(fed_back, shown & ~(fed_back & _regulating(excerpt)))
+    moves = np.diff(excerpt.inputs, axis=0)
+    smooth = (moves[1:] * moves[:-1]).sum(axis=0) > SETTINGS.smooth * (moves**2).sum(axis=0)
+    proportional = np.array([_proportional(excerpt, *each) for each in enumerate(smooth)])
+    only_answers = proportional | (fed_back & _regulating(excerpt))
+    return Causes(fed_back | proportional, shown & ~only_answers, smooth, own_moves)
+
+
+def _proportional(record: Record, source: int, smooth: bool) -> bool:
+    """Whether an input is in proportion to the outputs because a controller makes it so.
+
+    If it was averaged or interpolated, it holds answers to readings that are yet to be logged, so it seems to
+    cause them, and a fit finds the controller's inverse. A quick plant is in proportion too, but a
+    controller then pushes against that proportion, and not with it.
+    """
+    lags, ahead = affordable_lags(record, SETTINGS.controller_lags), SETTINGS.answer_lags
+    rows = usable_rows(record, lags + ahead) - ahead
+    signal, outputs, known = record.inputs[:, source], record.filled(), last_known(record)
+    covariance = moments(outputs[rows] + outputs[rows + 1], signal[rows, None])
+    weights = np.linalg.solve(covariance[:-1, :-1], covariance[:-1, -1])
+    if weights @ covariance[:-1, -1] < SETTINGS.in_proportion * covariance[-1, -1] or _is_stepped(signal):
+        return False
+    past, blend = lagged(np.hstack([record.inputs, known]), rows, lags), known @ weights
+    calm, sure = _calm(np.abs(signal[rows] - signal[rows - 1])), least_correlation(len(rows))
+    others = np.hstack([past, known[rows] @ null_space(weights[None])])
+    answer = partial_correlation(signal[rows[calm]], blend[rows[calm]], others[calm])
+    if smooth and answer > -sure and not _lags_behind(outputs @ weights, signal):
+        return True
+    given = np.hstack([past, known[rows]])
+    later = blend[rows[:, None] + np.arange(1, ahead + 1)].cumsum(axis=1)
+    leads = max(partial_correlation(signal[rows], each, given) for each in later.T) > sure
+    return bool(leads and answer > max(sure, SETTINGS.plain_answer))
+
+
+def _is_stepped(signal: np.ndarray) -> bool:
+    """Whether it mostly holds still, and moves by large steps, as a test signal does."""
+    moves = np.diff(signal)
+    return bool(np.median(np.abs(moves)) == 0 and moves[moves != 0].std() > SETTINGS.test_step)
+
+
+def _lags_behind(response: np.ndarray, signal: np.ndarray) -> bool:
+    """Whether the response is much more like the signal as it was some samples before, than as it is."""
+    most = min(SETTINGS.lags, len(signal) // SETTINGS.blocks)
+    shifted = np.lib.stride_tricks.sliding_window_view(response, len(signal) - most)
+    left = 1 - np.corrcoef(signal[:-most], shifted)[0, 1:] ** 2
+    return bool(left.min() < SETTINGS.beside_lag * left[0])
+
+
+def partial_correlation(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
+    """The correlation of what is left of two signals, after a regression on the `given` ones."""
+    factor = np.linalg.cholesky(moments(given, np.column_stack([first, second])))
+    return float(factor[-1, -2] / np.hypot(*factor[-1, -2:]))
+
+
+def least_correlation(samples: int) -> float:
+    """The least that is not put down to chance."""
+    return float(-ndtri(SETTINGS.feedback_chance) / np.sqrt(samples))
+
+
+def _calm(jumps: np.ndarray) -> np.ndarray:
+    """Which of these are not among the largest. Set-point changes would mask the rest."""
+    return jumps <= np.quantile(jumps, 1 - SETTINGS.jump_share)
 
 
 def _regulating(record: Record) -> np.ndarray:
@@ -67,17 +127,18 @@ def _own_moves(record: Record, source: int) -> np.ndarray | None:
     """What a linear controller leaves unexplained, as set-point changes and dither. None in open loop."""
     lags, p = affordable_lags(record, SETTINGS.controller_lags), record.outputs.shape[1]
     rows = usable_rows(record, lags)
-    outputs = lagged(_last_known(record), rows + 1, lags + 1)[:, ::-1]  # The newest last.
+    outputs = lagged(last_known(record), rows + 1, lags + 1)[:, ::-1]  # The newest last.
     regressors = np.hstack([lagged(record.inputs, rows, lags), outputs])
     signal, size = record.inputs[rows, source], regressors.shape[1]
-    jumps = np.abs(signal - regressors[:, source])
-    calm = jumps <= np.quantile(jumps, 1 - SETTINGS.jump_share)  # Set-point changes would mask the rest.
-    blind = _answers_to_unlogged(record, rows)
-    calm &= ~blind
-    covariance = moments(regressors[calm], signal[calm, None])
-    # Older outputs carry old inputs, which can predict a regular test signal. The newest bring only news.
-    costs = nested_costs(covariance, np.arange(size), 1)[-1 - SETTINGS.answer_lags * p :: p]
-    if _chance(costs, p, calm.sum() - size) > SETTINGS.feedback_chance:
+    jumps, blind = np.abs(signal - regressors[:, source]), _answers_to_unlogged(record, rows)
+    without_test_signal = jumps <= SETTINGS.jump_size * np.sqrt(np.mean(jumps**2))
+    for calm in (_calm(jumps) & ~blind, without_test_signal & ~blind):
+        covariance = moments(regressors[calm], signal[calm, None])
+        # Older outputs carry old inputs, which can predict a regular test signal. The newest bring only news.
+        costs = nested_costs(covariance, np.arange(size), 1)[-1 - SETTINGS.answer_lags * p :: p]
+        if _chance(costs, p, calm.sum() - size) <= SETTINGS.feedback_chance:
+            break
+    else:
         return None
     left = signal - regressors @ np.linalg.solve(covariance[:size, :size], covariance[:size, size])
     left -= np.median(left)
@@ -88,7 +149,7 @@ def _own_moves(record: Record, source: int) -> np.ndarray | None:
     return moves
 
 
-def _last_known(record: Record) -> np.ndarray:
+def last_known(record: Record) -> np.ndarray:
     """The outputs as a controller has them: it cannot interpolate towards a reading that is yet to come."""
     rows = np.where(np.isnan(record.outputs), 0, np.arange(record.samples)[:, None])
     return np.take_along_axis(record.filled(), np.maximum.accumulate(rows), axis=0)

@@ -23,9 +23,10 @@ class InsufficientLog(InputError):
             f"the log is not enough to identify the plant: {reason}.\n"
             f"Run this experiment for {samples:,} samples ({_duration(samples * logs[0].period)}): leave any "
             f"controller running, add a separate random square wave of about {DEFAULT_PERCENT:g}% of its "
-            f"range to {' and to '.join(logs[0].input_names)}, and log the sum. Change the set points a few "
-            "times, over the range that you will use. `--test-signal FILE.csv` writes that wave, and "
-            "`dm.excitation(log, amplitudes)` returns it."
+            f"range to {' and to '.join(logs[0].input_names)}, and log the sum at the controller's own "
+            "period, neither averaged nor compressed. Change the set points a few times, over the range that "
+            "you will use. `--test-signal FILE.csv` writes that wave, and `dm.excitation(log, amplitudes)` "
+            "returns it."
         )
 
 

@@ -15,6 +15,7 @@ from dynamatch.identification.model import Model, check_alike
 from dynamatch.identification.record import Record, Scaling, join, standardise, without_glitches
 from dynamatch.identification.selection import select
 from dynamatch.identification.settings import MAX_INPUTS, MAX_OUTPUTS, MIN_SAMPLES, SETTINGS
+from dynamatch.identification.simultaneity import without_foresight
 from dynamatch.identification.validation import settles
 
 _LABELS = [f"{role}_{label}" for role in ("input", "output", "disturbance") for label in ("names", "units")]
@@ -70,9 +71,12 @@ def study(
     reason = adequacy.unexcited(record, causes, names, m)
     if reason and refuse:
         raise InsufficientLog.because(reason, logs)
+    record = without_foresight(record, causes.fed_back[:m])
     choice = select(record, bool(causes.fed_back.any()), rng)
     finished = finish(choice, record)
-    reason = reason or adequacy.inverted(choice.linear, record, causes.fed_back[:m], names)
+    reason = reason or adequacy.inverted(choice.linear, record, (causes.fed_back | causes.smooth)[:m], names)
+    excerpt = choice.objective.record
+    reason = reason or adequacy.contradicted(choice.estimate, excerpt, causes.own_moves[:, :m], names)
     reason = reason or adequacy.unsettled(finished.doubts[:m], record, names)
     if reason and refuse:
         raise InsufficientLog.because(reason, logs)

@@ -80,12 +80,19 @@ class Settings:
     controller_lags: int = 10
     answer_lags: int = 3  # A controller answers a measurement within this many samples.
     jump_share: float = 0.03  # Of an input's moves, the largest, which may be set-point changes.
+    jump_size: float = 2.0  # Times their RMS: a test signal's jumps, which may be a larger share.
     most_blind: float = 0.8  # The share of rows just after a missed sample, from which the sensor is slow.
     blind_jump: float = 5.0  # Deviations.
-    beside_integral: float = (
-        0.5  # Under a constant set point, an integral leaves less of an input unexplained.
-    )
+    beside_integral: float = 0.5  # At a constant set point, an integral leaves less of an input unexplained.
+    in_proportion: float = 0.5  # The share of an input's variance that the outputs explain without any lag.
+    beside_lag: float = 0.5  # A plant's lag leaves less of the rest unexplained.
+    plain_answer: float = 0.3  # The least correlation of an input with the news in the outputs.
+    smooth: float = 0.5  # The correlation of one move with the next.
+    test_step: float = 0.5  # Larger than the steps that rounding or a dead band makes.
     lasting: float = 0.2  # In closed loop, the least share of its peak that a step response must keep.
+    clear_jump: float = 3.0  # Deviations, of an input's own moves and of the answer that is expected,
+    after_jump: int = 10  # within this many samples.
+    beside_jumps: float = 0.1  # Own moves that are jumps have less of their energy in the other rows.
     own_jump: float = 2.0  # Times the largest answer to the outputs: a test signal or a new set point.
 
 

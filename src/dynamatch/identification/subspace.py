@@ -38,9 +38,9 @@ class Subspace:
             return None
         n, states, ones = order, self.states[:, :order], np.ones((len(self.now), 1))
         inputs, outputs = np.hsplit(self.now, [self.inputs])
-        output = _regress(np.hstack([states, ones]), outputs)
+        output = regress(np.hstack([states, ones]), outputs)
         errors = outputs - states @ output[:, :n].T - output[:, n]
-        both = _regress(np.hstack([states, inputs, ones, errors]), self.following[:, :n])
+        both = regress(np.hstack([states, inputs, ones, errors]), self.following[:, :n])
         # Euler's rule keeps the steady gain, and keeps a stable predictor stable.
         both = np.eye(*both.shape) + (both - np.eye(*both.shape)) / self.stride
         transition, gain = (part.copy() for part in np.hsplit(both, [n + self.inputs + 1]))
@@ -121,5 +121,5 @@ def _state_reader(past: np.ndarray, outputs: np.ndarray, lags: int) -> np.ndarra
     return hankel.T @ axes[:, kept] / np.sqrt(variances[kept])
 
 
-def _regress(regressors: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def regress(regressors: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.linalg.lstsq(regressors, targets, rcond=1e-8)[0].T)
