@@ -265,6 +265,7 @@ def test_an_impossible_file_is_refused(damage, tmp_path):
         ({"input_limits": [(0, 1), (0, 1)]}, "for each of gas"),
         ({"input_limits": [(0, None)]}, "finite"),
         ({"input_limits": [("a", 1)]}, "numbers"),
+        ({"input_limits": [(2000, 6000)]}, "gas, 2000 to 6000, lie outside the 10 to 70 that its log"),
         ({"rate_limits": [0]}, "positive"),
         ({"output_limits": [(1, NAN)]}, "low below high"),
         ({"weights": [0]}, "not all 0"),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamatch.control.equations import new_equations
+from dynamatch.control.limits import known_range
 from dynamatch.control.observer import Observer
 from dynamatch.control.planner import Planner
 from dynamatch.control.qp import Program, new_program
@@ -36,13 +37,12 @@ def assemble(survey: Survey, settings: Settings) -> Controller:
 
 def _signals(survey: Survey) -> Signals:
     model, limits = survey.model, survey.limits
-    margins = RECIPE.range_margin * np.array([-1.0, 1.0])
     return Signals(
         **survey.scaling,
         input_limits=limits.inputs.copy(),
         largest_moves=short_of_rounding(limits.rates * model.period, limits.inputs),
-        known_inputs=model.input_range + np.diff(model.input_range) * margins,
-        known_outputs=model.output_range + np.diff(model.output_range) * margins,
+        known_inputs=known_range(model.input_range),
+        known_outputs=known_range(model.output_range),
         alarms=np.full((2, len(limits.outputs)), np.inf),
         running=np.zeros(1, np.int64),
         inputs=model.input_centre + model.input_scale * survey.inputs,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynamatch.control.recipe import RECIPE
 from dynamatch.errors import InputError
 from dynamatch.identification.model import Model
 
@@ -34,6 +35,25 @@ def checked_limits(
     if not (np.isfinite(importance).all() and importance.min() >= 0 and importance.max() > 0):
         raise InputError(f"weights must be finite, none negative and not all 0, got {weights!r}")
     return Limits(inputs, rates, _pairs("output_limits", output_limits, model.output_names), importance)
+
+
+def known_range(logged: np.ndarray) -> np.ndarray:
+    """Where a model can be trusted, from the least and most of each signal in its log."""
+    return logged + np.diff(logged) * RECIPE.range_margin * np.array([-1.0, 1.0])
+
+
+def within_reach(model: Model, limits: Limits) -> Limits:
+    """The same limits, unless they keep an input where the model knows nothing."""
+    for name, (low, high), (least, most), logged in zip(
+        model.input_names, limits.inputs, known_range(model.input_range), model.input_range, strict=False
+    ):
+        if high <= least or low >= most:
+            raise InputError(
+                f"the limits of {name}, {low:g} to {high:g}, lie outside the {logged[0]:.6g} to "
+                f"{logged[1]:.6g} that its log covers. Give them in the log's unit and in the order of the "
+                "model's inputs, or identify the plant from a log within them"
+            )
+    return limits
 
 
 def _entries(name: str, value: Any, signals: Sequence[str], each: str) -> list[Any]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from dynamatch.control import files, stepping
 from dynamatch.control.assembly import Settings, assemble
-from dynamatch.control.limits import checked_limits
+from dynamatch.control.limits import checked_limits, within_reach
 from dynamatch.control.recipe import RECIPE
 from dynamatch.control.scenario import ROBUST, Scenario, actuate, sense
 from dynamatch.control.survey import Survey, survey
@@ -47,7 +47,7 @@ class MPC(Storable):
             If not, making it gave a warning.
 
     Raises:
-        InputError: If the limits do not fit the model.
+        InputError: If the limits do not fit the model, or an input's lie wholly outside its log's range.
     """
 
     def __init__(
@@ -61,7 +61,8 @@ class MPC(Storable):
         lookahead: int | None = None,
         deadline: float | None = None,
     ) -> None:
-        looked_over = survey(model, checked_limits(model, input_limits, rate_limits, output_limits, weights))
+        limits = checked_limits(model, input_limits, rate_limits, output_limits, weights)
+        looked_over = survey(model, within_reach(model, limits))
         if lookahead is not None:
             name = "for this model's delay and stability, lookahead"
             lookahead = whole_number(name, lookahead, looked_over.delay + 1, len(looked_over.steps))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from dynamatch.control.limits import checked_limits
+from dynamatch.control.limits import checked_limits, within_reach
 from dynamatch.control.recipe import RECIPE
 from dynamatch.control.scenario import (
     ROBUST,
@@ -69,9 +69,9 @@ def tune_pid(model: Model, input_limits: Any, *, rate_limits: Any = None) -> Gai
         A `Loop` for each output that has an input to control it.
 
     Raises:
-        InputError: If the limits do not fit the model.
+        InputError: If the limits do not fit the model, or an input's lie wholly outside its log's range.
     """
-    looked_over = survey(model, checked_limits(model, input_limits, rate_limits))
+    looked_over = survey(model, within_reach(model, checked_limits(model, input_limits, rate_limits)))
     gains, robust = best_pid(looked_over)
     if not robust:
         warnings.warn(f"no PID was found that {ROBUST}: try these gains with care", stacklevel=2)
