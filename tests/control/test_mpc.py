@@ -81,6 +81,13 @@ def test_a_free_output_stays_within_its_limit_while_the_other_goes_as_far_as_it_
         assert outputs[:, 1].max() < 1.12 and outputs[-1, 0] == pytest.approx(reached, abs=0.01)
 
 
+def test_a_far_set_point_pulls_no_further_past_another_outputs_limit_than_a_near_one():
+    servo = model_of([[0, 1], [0, -0.5]], [[0], [4]], np.eye(2), [1], period=0.02)
+    mpc = dm.MPC(servo, [(-4, 4)], output_limits=[None, (-1, 1)])
+    speeds = [hold(mpc, [position, NAN])[1][:, 1].max() for position in (2, 5, 50)]
+    assert speeds == pytest.approx([1, 1, 1], abs=0.05)
+
+
 def test_an_output_limit_that_cannot_be_kept_gives_way():
     inputs, _ = hold(dm.MPC(OVEN, [(30, 100)], output_limits=[(None, 300)]), 450)
     assert inputs[-1] == pytest.approx(30)
@@ -220,11 +227,11 @@ def test_a_deadline_shortens_the_plan_while_steps_are_slow(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["cells", "coupled"])
-@pytest.mark.parametrize("samples", [0, 7])
+@pytest.mark.parametrize("samples", [0, 27])
 def test_copies_carry_on_exactly(name, samples, tmp_path):
     mpc = tuned(name)
     setpoint = np.ones(len(mpc.model.output_names))
-    hold(mpc, setpoint, samples=samples)
+    hold(mpc, setpoint, samples=samples, load=0.5)
     mpc.save(tmp_path / "mpc.npz")
     copies = [dm.load(tmp_path / "mpc.npz"), copy.deepcopy(mpc), pickle.loads(pickle.dumps(mpc))]
     for reading in np.linspace(0, 1, 9):

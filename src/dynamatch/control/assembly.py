@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     knots: int = RECIPE.knots
     iterations: int = 0  # The most that the solver may take. 0 allows what the size of the problem calls for.
     early_penalty: float = 1.0  # For passing an output limit at once, relative to an error of the same size.
+    far_error: float = RECIPE.far_error  # Penalties grow in proportion to any error beyond this.
 
 
 def assemble(survey: Survey, settings: Settings) -> Controller:
@@ -160,6 +161,7 @@ def _planner(survey: Survey, settings: Settings) -> tuple[Planner, Program]:
         settings.early_penalty + RECIPE.penalty * np.minimum((points - points[0]) / (ahead / 2), 1) ** 2
     )
     program.penalties[:] = np.outer(widths * firmness, np.isfinite(scaled).any(axis=1)).ravel()
+    limited = np.isfinite(scaled).any()
     size, rows = len(program.plan), len(program.outputs)
     ample = RECIPE.iterations * (size + np.count_nonzero(program.penalties))
     planner = Planner(
@@ -167,6 +169,8 @@ def _planner(survey: Survey, settings: Settings) -> tuple[Planner, Program]:
         points,
         move_costs=np.tile(settings.move_cost / gaps, m),
         importance=np.outer(widths, limits.weights / limits.weights.max()).ravel(),
+        firmness=program.penalties[: rows * limited].copy(),
+        far_error=np.array([settings.far_error]),
         iterations=np.array([settings.iterations or ample], np.int64),
         stale=np.ones(1, np.int64),
         targets=np.zeros(rows),

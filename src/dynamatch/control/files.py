@@ -17,6 +17,7 @@ from dynamatch.storage import Saved, require
 _MODEL = "model_"
 _LIMITS = ("input_limits", "rate_limits", "output_limits", "weights")
 _MAX_RUNGS, _MAX_KNOTS, _MAX_ITERATIONS, _MAX_PATIENCE = 16, 32, 30_000, 100  # An export counts in 16 bits.
+_NEVER_FAR = 1e30  # A file from 0.3.0 has constant penalties.
 
 
 class Moment(NamedTuple):
@@ -88,6 +89,7 @@ def _settings(fields: Mapping[str, Any], looked_over: Survey) -> Settings:
         ),
         knots=whole_number("knots", fields["knots"], 2, _MAX_KNOTS),
         iterations=whole_number("iterations", fields["iterations"], 0, _MAX_ITERATIONS),
+        far_error=positive_number("far_error", fields.get("far_error", _NEVER_FAR)),
         **{name: positive_number(name, fields[name]) for name in numbers},
     )
 

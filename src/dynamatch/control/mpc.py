@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from dynamatch.control import files, stepping
 from dynamatch.control.assembly import Settings, assemble
 from dynamatch.control.limits import checked_limits, within_reach
+from dynamatch.control.observer import spread_loads
 from dynamatch.control.recipe import RECIPE
 from dynamatch.control.scenario import ROBUST, Scenario, actuate, sense
 from dynamatch.control.survey import Survey, survey
@@ -83,6 +84,7 @@ class MPC(Storable):
         self._usual = best.signals.measured.copy(), best.signals.inputs.copy()
         self._inputs = best.signals.inputs[: len(looked_over.bounds)]
         self._measured, self._setpoint, self._no_news = stepping.examples(best)
+        self._first_row = self._setpoint[0]  # A copy that need not broadcast is quicker.
         self._usual_shapes = [(1,), ()] if len(self._measured) == 1 else [self._measured.shape]
         self._step = stepping.compiled_step(self._controller)
         self._pacer: Pacer | None = None
@@ -140,7 +142,7 @@ class MPC(Storable):
         if setpoint is None:
             raise InputError("step needs a setpoint; NaN leaves an output free")
         if readings.shape == targets.shape in self._usual_shapes:
-            self._measured[...], self._setpoint[...], targets = readings, targets, self._setpoint
+            self._measured[...], self._first_row[...], targets = readings, targets, self._setpoint
         else:
             self._measured[:] = _vector("measured", measured, self.model.output_names)
             targets = self._rows(targets)
@@ -201,6 +203,7 @@ class MPC(Storable):
         mpc._climb(moment.rung)
         for name, array in files.memory_of(mpc._controller).items():
             array[...] = moment.memory[name]
+        spread_loads(mpc._controller.observer)
         mpc._status, mpc._start = moment.status, moment.start
         mpc._climb(paced)  # Times belong to the computer, and have just been measured again.
         return mpc

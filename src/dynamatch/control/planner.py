@@ -15,6 +15,8 @@ from dynamatch.control.observer import Observer
 from dynamatch.control.qp import Program
 from dynamatch.jit import inlined, routine
 
+STIFFEST = 200.0  # The largest factor on the penalties, so that float32 can still factorise.
+
 
 class Planner(NamedTuple):
     """m inputs with J knots each, so V = m J. p outputs at K points, so R = K p. Times count samples."""
@@ -23,6 +25,8 @@ class Planner(NamedTuple):
     points: np.ndarray  # (K,)
     move_costs: np.ndarray  # (V,): for the squared change from the knot before
     importance: np.ndarray  # (R,): for each squared error
+    firmness: np.ndarray  # (R,): the least penalties. It is empty if no output has limits.
+    far_error: np.ndarray  # (1,)
     iterations: np.ndarray  # (1,): the most that the solver may take
     stale: np.ndarray  # (1,): 1 if the responses have to be worked out
     targets: np.ndarray  # (R,)
@@ -123,6 +127,20 @@ def propagate(planner: Planner, equations: Equations, level: int) -> None:
 
 
 @routine
+def set_penalties(planner: Planner, program: Program) -> None:
+    """Make output limits firmer in step with the largest error, as that is what pulls past them."""
+    factor = 1.0
+    for r in range(len(planner.firmness)):
+        pull = abs(program.outputs[r] - planner.targets[r]) / planner.far_error[0]
+        if planner.weights[r] > 0.0 and pull > factor:
+            factor = pull if pull < STIFFEST else STIFFEST
+    for r in range(len(planner.firmness)):
+        if program.sides[r] and program.penalties[r] != factor * planner.firmness[r]:
+            program.factored[0] = -1
+        program.penalties[r] = factor * planner.firmness[r]
+
+
+@routine
 def set_hessian(planner: Planner, program: Program) -> None:
     """The curvature of the cost, which is half the weighted squares of the errors and the moves."""
     hessian, responses, size = program.hessian, program.responses, len(program.plan)
@@ -158,9 +176,11 @@ def set_gradient(planner: Planner, program: Program, history: np.ndarray) -> boo
             gradient[v - 1] -= gradient[v]
     for r in range(len(responses)):
         errors[r] = planner.weights[r] * (program.outputs[r] - planner.targets[r])
-    for v in range(len(plan)):
-        total = gradient[v]
+    for v in range(0, len(plan), 2):  # Two sums at a time keep the processor busy.
+        w = v + 1 if v + 1 < len(plan) else v
+        total, following = gradient[v], gradient[w]
         for r in range(len(responses)):
             total += errors[r] * responses[r, v]
-        gradient[v] = total
+            following += errors[r] * responses[r, w]
+        gradient[v], gradient[w] = total, following
     return math.isfinite(gradient[0])

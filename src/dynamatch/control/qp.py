@@ -198,10 +198,13 @@ def find_direction(program: Program) -> None:
 def move(program: Program) -> bool:
     """Follow the direction as far as it is clear. Returns whether that was all the way."""
     plan, direction, hessian, gradient = program.plan, program.direction, program.hessian, program.gradient
-    outputs, shifts, length = program.outputs, program.shifts, meet_limit(program)
+    outputs, shifts, free = program.outputs, program.shifts, program.factored[0] == len(plan)
+    for r in range(len(outputs)):
+        free = free and program.sides[r] == 0
+    length = meet_limit(program)
     for v in range(len(plan)):
-        total = 0.0
-        for w in range(len(plan)):
+        total = -gradient[v] if free else 0.0  # With no limit active, Newton's step cancels the gradient.
+        for w in range(0 if free else len(plan)):
             total += hessian[v, w] * direction[w]
         gradient[v] += length * total
         plan[v] += length * direction[v]

@@ -15,11 +15,10 @@ class Recipe:
     most_growth: float = 50.0  # Of an unstable mode, over the look-ahead.
     least_effort: float = 1e-6  # Relative to the step response's energy, so that float32 can factorise.
     iterations: int = 4  # The solver's allowance, for each variable and each limited prediction.
-    penalty: float = (
-        3000.0  # For passing an output limit late in the plan, relative to an error of that size.
-    )
+    penalty: float = 3000.0  # For passing an output limit late in the plan, relative to such an error.
     early_penalties: tuple[float, ...] = (3000.0, 300.0, 30.0, 3.0, 0.3)  # The choices for its start,
     firm_loss: float = 1.25  # of which it takes the firmest within this factor of the best score.
+    far_error: float = 0.5  # Scaled. A larger error pulls no further past an output limit than this one.
 
     # The observer
     least_noise: float = 1e-3  # Scaled.

@@ -8,7 +8,7 @@ import numpy as np
 
 from dynamatch.control.equations import Equations
 from dynamatch.control.observer import LARGEST, Observer, correct, predict, settle, spread_loads
-from dynamatch.control.planner import Planner, roll_out, set_gradient, set_hessian, shift
+from dynamatch.control.planner import Planner, roll_out, set_gradient, set_hessian, set_penalties, shift
 from dynamatch.control.qp import Program, make_feasible, solve
 from dynamatch.jit import inlined, kernel, routine, specialised
 
@@ -163,6 +163,8 @@ def replan(controller: Controller) -> int:
     shift(planner, program.plan)
     make_feasible(program)
     roll_out(planner, controller.equations, controller.observer, program)
+    if len(planner.firmness):
+        set_penalties(planner, program)
     if planner.stale[0]:
         set_hessian(planner, program)
         planner.stale[0] = 1 if len(controller.equations.splits) else 0

@@ -1,8 +1,8 @@
 """Rewrite the routines of a step for one controller, as functions of a single flat `state`.
 
 Records and their arrays vanish from arguments and local names, each use becomes `state.NAME`, lengths become
-numbers, and loops over nothing are dropped. So array names must differ across records, and a routine must
-get the same arrays from all its callers.
+numbers, and so what depends on an empty array is dropped. Array names must differ across records, and a
+routine must get the same arrays from all its callers.
 """
 
 import ast
@@ -84,8 +84,21 @@ class _Rewriter(ast.NodeTransformer):
         node.iter = self.visit(node.iter)
         if ast.unparse(node.iter) == "range(0)":
             return None
-        node.body = self.generic_visit(ast.Module(node.body, [])).body  # type: ignore[attr-defined]
+        node.body = self.block(node.body)
         return node
+
+    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
+        node.test = self.visit(node.test)
+        if isinstance(node.test, ast.Constant):
+            return self.block(node.body if node.test.value else node.orelse)
+        node.body, node.orelse = self.block(node.body), self.block(node.orelse)
+        return node
+
+    def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        """The statements, rewritten."""
+        module = ast.Module(statements, [])
+        self.generic_visit(module)
+        return module.body
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.Assign]:
         """One statement for each name, and none for another name for an array."""
