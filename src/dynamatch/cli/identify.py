@@ -45,6 +45,7 @@ def command(files: tuple[Path, ...], demo: bool, as_json: bool, **given: Any) ->
     to run. Try `dynamatch identify --demo --report heater.html` first.
     """
     logs = _read(files, demo, given, as_json)
+    from dynamatch.identification.experiment import InsufficientLog
     from dynamatch.identification.identifying import study
 
     title = f"Identifying {', '.join(file.name for file in files) or 'the demo'}"
@@ -63,7 +64,12 @@ def command(files: tuple[Path, ...], demo: bool, as_json: bool, **given: Any) ->
     file = given["file"] or outputs.UnusedName(f"{files[0].stem if files else 'demo'}-model", ".npz")
     if given["test_signal"]:  # First, since it is needed most when the log is refused.
         _write_test_signal(given["test_signal"], logs[0], given["amplitudes"], given["seed"])
-    found = study(logs, given["seed"], refuse=not given["anyway"], keep_glitches=given["keep_glitches"])
+    try:
+        found = study(logs, given["seed"], refuse=not given["anyway"], keep_glitches=given["keep_glitches"])
+    except InsufficientLog as refusal:
+        if not given["test_signal"]:
+            raise
+        raise InsufficientLog.because(refusal.reason, logs, f"the wave in {given['test_signal']}") from None
     found.model.save(file)
     if given["report"]:
         from dynamatch.reports.identification import write_report

@@ -14,20 +14,29 @@ _HOLDS_IN_LONGEST = 20
 
 
 class InsufficientLog(InputError):
-    """The log is well formed, but a model from it could not be trusted. The message says what to do."""
+    """The log is well formed, but a model from it could not be trusted. The message says what to do.
+
+    Attributes:
+        reason: What the log lacks, without the advice.
+    """
+
+    reason = ""
 
     @classmethod
-    def because(cls, reason: str, logs: Sequence[Log]) -> "InsufficientLog":
+    def because(cls, reason: str, logs: Sequence[Log], wave: str | None = None) -> "InsufficientLog":
+        """With the experiment to run. `wave` names a test signal that the user already has."""
         samples = _default_length(logs[0])
-        return cls(
+        any_wave = f"a separate random square wave of about {DEFAULT_PERCENT:g}% of its range"
+        how = " `--test-signal FILE.csv` writes that wave, and `dm.excitation(log, amplitudes)` returns it."
+        refusal = cls(
             f"the log is not enough to identify the plant: {reason}.\n"
             f"Run this experiment for {samples:,} samples ({_duration(samples * logs[0].period)}): leave any "
-            f"controller running, add a separate random square wave of about {DEFAULT_PERCENT:g}% of its "
-            f"range to {' and to '.join(logs[0].input_names)}, and log the sum at the controller's own "
-            "period, neither averaged nor compressed. Change the set points a few times, over the range that "
-            "you will use. `--test-signal FILE.csv` writes that wave, and `dm.excitation(log, amplitudes)` "
-            "returns it."
+            f"controller running, add {wave or any_wave} to {' and to '.join(logs[0].input_names)}, and log "
+            "the sum at the controller's own period, neither averaged nor compressed. Change the set points "
+            f"a few times, over the range that you will use.{'' if wave else how}"
         )
+        refusal.reason = reason
+        return refusal
 
 
 def excitation(log: Log, amplitudes: ArrayLike, samples: int | None = None, seed: int = 0) -> np.ndarray:

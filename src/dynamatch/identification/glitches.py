@@ -30,9 +30,10 @@ _RULES = _Rules()
 def fault_codes(values: np.ndarray, measured: bool = True) -> np.ndarray:
     """Where a signal holds a code such as -9999 that lies far from all its other values."""
     codes = _LOGGER_CODES + _CONVERTER_CODES if measured else _LOGGER_CODES
-    coded = np.isin(values, codes) | (np.abs(values) >= _HUGE)
-    rest = values[~coded & ~np.isnan(values)]
-    if not coded.any() or not len(rest):
+    sizes = np.abs(values)
+    coded = sizes >= min(map(abs, codes))
+    coded[coded] = np.isin(values[coded], codes) | (sizes[coded] >= _HUGE)
+    if not coded.any() or not len(rest := values[~coded & ~np.isnan(values)]):
         return np.zeros(len(values), bool)
     low, high = np.quantile(rest, [0.01, 0.99])
     return coded & _beyond(values, low, high, _RULES.absurd) & (low < high or values < 0)
@@ -50,6 +51,8 @@ def glitches(values: np.ndarray, inputs: np.ndarray | None) -> np.ndarray:
     steps = np.abs(np.diff(readings))
     if len(known) < 3 * _RULES.window or not steps.any():
         return found
+    if 2 * np.count_nonzero(_RULES.usual_steps * steps >= steps.max()) > np.count_nonzero(steps):
+        return found  # No step is that far beyond the median.
     trend = median_filter(readings, _RULES.window, mode="mirror")
     nearby = median_filter(np.append(steps, steps[-1]), 3 * _RULES.window, mode="mirror")
     least = _RULES.usual_steps * np.maximum(nearby, np.median(steps[steps > 0]))

@@ -8,11 +8,12 @@ import numpy as np
 from dynamatch.errors import InputError, whole_number
 from dynamatch.identification import adequacy
 from dynamatch.identification.causality import Causes, find_causes
+from dynamatch.identification.cleaning import without_glitches
 from dynamatch.identification.experiment import InsufficientLog
 from dynamatch.identification.finishing import Finished, finish
 from dynamatch.identification.log import MAX_SAMPLES, Log
 from dynamatch.identification.model import Model, check_alike
-from dynamatch.identification.record import Record, Scaling, join, standardise, without_glitches
+from dynamatch.identification.record import Record, Scaling, join, standardise
 from dynamatch.identification.selection import select
 from dynamatch.identification.settings import MAX_INPUTS, MAX_OUTPUTS, MIN_SAMPLES, SETTINGS
 from dynamatch.identification.simultaneity import without_foresight
@@ -43,7 +44,7 @@ def identify(
         seed: A whole number, for the random search for cells.
         refuse: Raise `InsufficientLog`, which says what experiment to run, in place of returning a model that
             is not fit for control. If False, the reason goes into the model's `notes`.
-        keep_glitches: Take spikes and stuck readings in the outputs as real.
+        keep_glitches: Take spikes, stuck or repeated readings and codes such as -9999 as real.
 
     Returns:
         The model, from which `MPC` and `tune_pid` make controllers.
@@ -143,7 +144,10 @@ def _model(finished: Finished, raw: Record, record: Record, scaling: Scaling, lo
 
 
 def _cleaning_notes(given: Sequence[Log], clean: Sequence[Log], raw: Record) -> Iterator[str]:
-    before, after = (sum(np.isnan(log.outputs).sum() for log in logs) for logs in (given, clean))
+    before, after = (
+        sum(np.isnan(each).sum() for log in logs for each in (log.inputs, log.disturbances, log.outputs))
+        for logs in (given, clean)
+    )
     if after > before:
         yield f"Glitches and held readings taken as missed samples: {after - before:,}."
     if unused := sum(map(len, given)) - raw.samples:

@@ -131,7 +131,7 @@ def _signals(role: str, values: ArrayLike) -> np.ndarray:
     if np.isinf(signals).any():
         row = np.isinf(signals).any(axis=1).argmax()
         raise InputError(f"{role}[{row}] is infinite; mark a missed sample with NaN")
-    if (empty := np.isnan(signals).all(axis=0)).any():
+    if np.isnan(signals[0]).any() and (empty := np.isnan(signals).all(axis=0)).any():
         raise InputError(f"column {empty.argmax() + 1} of {role} holds nothing but NaN")
     return signals
 

@@ -27,7 +27,7 @@ _ROWS_COMPARED = 1000
 def find_time_column(table: Table, names: Sequence[str], taken: Collection[int]) -> int | None:
     """A column of dates or times, or else one that is named as a time and runs like one."""
     free = [
-        column for column in range(table.width) if column not in taken and table.cells[column].count() > 1
+        column for column in range(table.width) if column not in taken and len(table.filled(column, 2)) > 1
     ]
     readings = [column for column in free if not table.is_numeric(column) and holds_readings(table, column)]
     named = [
@@ -43,7 +43,7 @@ def find_time_column(table: Table, names: Sequence[str], taken: Collection[int])
     times = [column for column in readings if not holds_bare_dates(table, column)]
     # A name that can only mean the time is used however it runs, so that its faults are reported.
     plain = [column for column in named if plain_words(names[column]) in ("time", "timestamp", "time stamp")]
-    if rivals := [column for column in times if not table.cells[column].equals(table.cells[times[0]])]:
+    if rivals := [column for column in times[1:] if not table.cells[column].equals(table.cells[times[0]])]:
         raise InputError(
             f"{label(names, times[0])} and {label(names, rivals[0])} both hold times. If one of them is "
             "the time of the whole row, name it with --time. If each signal has times of its own, export "

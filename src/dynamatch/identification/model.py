@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from dynamatch.errors import InputError
 from dynamatch.identification import files
+from dynamatch.identification.cleaning import drivers, without_glitches
 from dynamatch.identification.dynamics import Dynamics
 from dynamatch.identification.log import Log
-from dynamatch.identification.record import drivers, spans_of, without_glitches
+from dynamatch.identification.record import spans_of
 from dynamatch.identification.simulation import estimate_state, free_run
 from dynamatch.storage import Saved, Storable
 
@@ -198,14 +199,14 @@ class Model(Storable):
         if not isinstance(past, Log):
             raise InputError(f"past must be a Log, such as log[:100]; got {type(past).__name__}")
         check_alike("past", past, "the model", self)
+        past = without_glitches(past) if len(past) else past
         signals = drivers(past)
         runs = spans_of(~np.isnan(signals).any(axis=1))
         if not len(runs) or runs[-1, 1] != len(past):
             raise InputError("past is empty or ends in a gap, so a run cannot carry on from it")
-        measured = without_glitches(past[runs[-1, 0] :]).outputs
         return (
             (signals[runs[-1, 0] :] - self.input_centre) / self.input_scale,
-            (measured - self.output_centre) / self.output_scale,
+            (past.outputs[runs[-1, 0] :] - self.output_centre) / self.output_scale,
         )
 
 

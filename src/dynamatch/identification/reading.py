@@ -8,7 +8,7 @@ import pandas as pd
 
 from dynamatch.errors import InputError, positive_number
 from dynamatch.identification import resampling
-from dynamatch.identification.glitches import fault_codes, glitches
+from dynamatch.identification.cleaning import blank_glitches, bridged
 from dynamatch.identification.log import MAX_COLUMNS, Log
 from dynamatch.identification.log_clock import find_time_column, period_in_file, read_times
 from dynamatch.storage import PathLike
@@ -121,17 +121,21 @@ def _read(
     order = [*columns["inputs"], *columns["disturbances"], *columns["outputs"]]
     labels = [label(names, column) for column in order]
     driving, m = len(order) - len(columns["outputs"]), len(columns["inputs"])
-    values = np.column_stack([_signal(table, *each, notes) for each in zip(order, labels, strict=True)])
+    values = np.array([_signal(table, *each, notes) for each in zip(order, labels, strict=True)]).T
     if clock is None:
         period, times = _period_without_times(table, names, period, unit, notes), None
     else:
         times, note = read_times(table, names, clock, period, unit)
         notes.append(note)
         times, values = _one_row_a_time(table, names, times, values, notes)
-    _clean(values, labels, m, driving, keep_glitches, notes)
+    _fill_in(values, labels, driving, notes)
+    if not keep_glitches:
+        for name, found in zip(labels, blank_glitches(values, m, len(order) - driving), strict=True):
+            if len(found):
+                notes.append(f"Glitches in {name}, such as {found[0]:g}, taken as no value: {len(found):,}.")
     held, outputs = values[:, :driving], values[:, driving:]
     if times is None:
-        held = resampling.hold_inputs(held)
+        held = bridged(held)
     else:
         held, outputs, period = resampling.resample(times, held, outputs, period, notes)
     assert period
@@ -200,7 +204,7 @@ def _one_row_a_time(
     rows, times = resampling.in_time_order(times, values, notes)
     if len(rows) < 2 or times[0] == times[-1]:
         raise InputError("it has fewer than two different times. Check --time")
-    values = values[rows]
+    values = values.T.take(rows, axis=1).T  # Each signal stays in one piece, which is quicker to work on.
     if not resampling.has_coarse_clock(times, values):
         return resampling.merge_repeats(times, values, notes)
     repeats, size = np.diff(times) == 0, round(len(times) / len(np.unique(times)))
@@ -214,30 +218,14 @@ def _one_row_a_time(
     return resampling.spread_out(times, notes), values
 
 
-def _clean(
-    values: np.ndarray, labels: list[str], inputs: int, driving: int, keep_glitches: bool, notes: list[str]
-) -> None:
-    """Turn glitches into NaN, and fill in inputs that are written only when they change, in place.
-
-    The first `inputs` columns are inputs, those up to `driving` disturbances, and the rest outputs.
-    """
+def _fill_in(values: np.ndarray, labels: list[str], driving: int, notes: list[str]) -> None:
+    """Note the empty cells. Of the first `driving` columns, fill in any that is written only on change."""
     for index, (signal, name) in enumerate(zip(values.T, labels, strict=True)):
-        empty = np.isnan(signal)
-        if empty.all():
+        empty = np.count_nonzero(np.isnan(signal))
+        if empty == len(signal):
             raise InputError(f"{name} holds no values")
-        if index < driving and 2 * empty.sum() >= len(signal):
+        if index < driving and 2 * empty >= len(signal):
             signal[:] = pd.Series(signal).ffill()
             notes.append(f"Most rows leave {name} empty, so each value holds until the next.")
-        elif empty.any():
-            notes.append(f"Rows with no value for {name}: {empty.sum():,}.")
-        if keep_glitches:
-            continue
-        faulty = fault_codes(signal, measured=index >= inputs)
-        if index >= inputs:
-            causes = values[:, :driving] if index >= driving else None
-            faulty |= glitches(np.where(faulty, np.nan, signal), causes)
-        if faulty.any():
-            notes.append(
-                f"Glitches in {name}, such as {signal[faulty][0]:g}, taken as no value: {faulty.sum():,}."
-            )
-            signal[faulty] = np.nan
+        elif empty:
+            notes.append(f"Rows with no value for {name}: {empty:,}.")

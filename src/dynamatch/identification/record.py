@@ -1,11 +1,11 @@
-"""Logs made ready for fitting: joined, scaled, cleared of glitches and cut into unbroken runs."""
+"""Logs made ready for fitting: joined, scaled and cut into unbroken runs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dynamatch.identification.glitches import fault_codes, glitches, held_readings
+from dynamatch.identification.cleaning import drivers
 from dynamatch.identification.log import Log
 from dynamatch.identification.settings import SETTINGS
 
@@ -77,28 +77,6 @@ class Scaling(NamedTuple):
     input_scale: np.ndarray
     output_centre: np.ndarray
     output_scale: np.ndarray
-
-
-def drivers(log: Log) -> np.ndarray:
-    """The inputs and then the disturbances, with short gaps bridged."""
-    signals = np.hstack([log.inputs, log.disturbances])
-    bridged = interpolated(signals)
-    for column, unknown in zip(bridged.T, np.isnan(signals).T, strict=True):
-        gaps = spans_of(unknown)
-        for first, end in gaps[np.diff(gaps)[:, 0] > SETTINGS.bridged_gap]:
-            column[first:end] = np.nan
-    return bridged
-
-
-def without_glitches(log: Log) -> Log:
-    """A copy in which a faulty sensor's readings, and a slow one's repeats, are missed samples."""
-    clean, signals = log[:], drivers(log)
-    clean.outputs = log.outputs.copy()
-    for column in clean.outputs.T:
-        column[fault_codes(column)] = np.nan
-        column[glitches(column, signals)] = np.nan
-        column[held_readings(column, signals)] = np.nan
-    return clean
 
 
 def join(logs: Sequence[Log]) -> Record:

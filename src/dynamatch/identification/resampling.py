@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynamatch.errors import InputError
+from dynamatch.identification.cleaning import LONGEST_BRIDGE, bridged
 from dynamatch.identification.log import MAX_SAMPLES
 
 
@@ -16,12 +17,9 @@ class _Rules:
     odd_steps: float = 0.01  # The share of steps that may be off by more than the jitter.
     same_period: float = 0.02
     rounding: float = 0.005  # How far a period may be rounded, if the steps scatter that much.
-    held_rows: int = 3  # An input is taken to hold through so many missed rows. More are a gap.
     usual_share: float = 0.9  # A step that this share of them do not exceed is a slower rate, not a gap.
     coarse_clock: float = 0.25  # The share of repeated times from which the clock is slower than the rows.
-    short_gap: int = (
-        10  # In periods: what a restart of the clock becomes, and a gap that is too long to keep.
-    )
+    short_gap: int = 10  # In periods: what a restart of the clock becomes, and a gap too long to keep.
     gap_rows_a_row: int = 10  # Gaps keep their length while they add no more than this many rows for each.
 
 
@@ -55,11 +53,10 @@ def in_time_order(times: np.ndarray, values: np.ndarray, notes: list[str]) -> tu
 def has_coarse_clock(times: np.ndarray, values: np.ndarray) -> bool:
     """Whether many rows share a time and yet differ, so that they are samples of their own."""
     repeats = np.diff(times) == 0
+    if repeats.mean() < _RULES.coarse_clock:
+        return False
     differ = (np.abs(np.diff(values, axis=0)) > 0).any(axis=1)
-    return bool(
-        repeats.mean() >= _RULES.coarse_clock
-        and (repeats & differ).sum() >= _RULES.coarse_clock * differ.sum() > 0
-    )
+    return bool((repeats & differ).sum() >= _RULES.coarse_clock * differ.sum() > 0)
 
 
 def spread_out(times: np.ndarray, notes: list[str]) -> np.ndarray:
@@ -86,18 +83,6 @@ def merge_repeats(times: np.ndarray, values: np.ndarray, notes: list[str]) -> tu
     return times, values
 
 
-def hold_inputs(inputs: np.ndarray) -> np.ndarray:
-    """Fill short runs of NaN with the value before them. The longer ones stay, as gaps."""
-    missing = np.isnan(inputs)
-    if not missing.any():
-        return inputs
-    rows = np.arange(len(inputs))[:, None]
-    before = np.maximum.accumulate(np.where(missing, -1, rows))
-    after = np.minimum.accumulate(np.where(missing, len(inputs), rows)[::-1])[::-1]
-    short = (before >= 0) & (after - before - 1 <= _RULES.held_rows)
-    return np.where(short, np.take_along_axis(inputs, np.maximum(before, 0), axis=0), np.nan)
-
-
 def resample(
     times: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, period: float | None, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -109,7 +94,7 @@ def resample(
     even = even and (not period or abs(period / own - 1) <= _RULES.same_period)
     period = period or own
     longest = own if even else max(period, float(np.quantile(steps, _RULES.usual_share, method="lower")))
-    gaps = steps > (_RULES.held_rows + 1.5) * longest
+    gaps = steps > (LONGEST_BRIDGE + 1.5) * longest
     if gaps.any():
         notes.append(f"Gaps in time: {gaps.sum():,}, the longest of {steps.max():g} s.")
     if steps[gaps].sum() / period > min(_RULES.gap_rows_a_row * len(times), MAX_SAMPLES - len(times)):
@@ -125,14 +110,14 @@ def resample(
         rows = np.append(0, np.cumsum(np.maximum(1, np.rint(steps / own)))).astype(np.int64)
         if missed := int((np.diff(rows)[~gaps] - 1).sum()):
             notes.append(f"Rows missed, through which the inputs are taken to hold: {missed:,}.")
-        return hold_inputs(_placed(inputs, rows)), _placed(outputs, rows), period
+        return bridged(_placed(inputs, rows)), _placed(outputs, rows), period
     notes.append(
         f"The rows are {steps.min():.3g} to {steps[~gaps].max():.3g} s apart, so they were resampled to "
         f"{period:g} s: outputs by interpolation, and inputs by their mean over each period."
     )
     places = np.append(0, np.cumsum(steps)) / period
     places = np.where(np.abs(places - np.rint(places)) < 1e-6, np.rint(places), places)
-    return _averaged(hold_inputs(inputs), places, gaps), _interpolated(outputs, places, gaps), period
+    return _averaged(bridged(inputs), places, gaps), _interpolated(outputs, places, gaps), period
 
 
 def _own_period(times: np.ndarray) -> tuple[float, bool]:
@@ -141,7 +126,7 @@ def _own_period(times: np.ndarray) -> tuple[float, bool]:
     median = float(np.quantile(steps, 0.5, method="lower"))
     single = steps[np.abs(steps / median - 1) < 0.5]
     counts = np.rint(steps / single.mean())
-    close = counts <= _RULES.held_rows + 1
+    close = counts <= LONGEST_BRIDGE + 1
     period = float(steps[close].sum() / counts[close].sum())
     steady = np.mean(np.abs(steps / period - counts)[close] > _RULES.jitter) <= _RULES.odd_steps
     even = bool(steady and counts.min() >= 1 and close.mean() >= _RULES.usual_share)
@@ -164,16 +149,20 @@ def _placed(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return placed
 
 
+def _up_to(places: np.ndarray, count: int) -> np.ndarray:
+    """For each whole number below `count`, how many places do not exceed it."""
+    return np.bincount(np.ceil(places).astype(np.int64), minlength=count)[:count].cumsum()
+
+
 def _averaged(inputs: np.ndarray, places: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """The mean over each period of inputs that hold from one row to the next."""
     edges = np.arange(int(places[-1]) + 2.0)
     places = np.append(places, edges[-1])
-    first = np.searchsorted(places, edges[:-1], "right") - 1
-    last = np.searchsorted(places, edges[1:], "left") - 1
+    first, last = _up_to(places, len(edges))[:-1] - 1, _up_to(np.floor(places) + 1, len(edges))[1:] - 1
     columns = []
     for values in inputs.T:
         unknown = np.isnan(values) | np.append(gaps, False)
-        level = np.nanmedian(values)
+        level = values[unknown.argmin()]  # Sums of small differences keep their digits.
         area = np.append(0, np.cumsum(np.where(unknown, 0, values - level) * np.diff(places)))
         mean = level + np.diff(np.interp(edges, places, area))
         changes = np.append(0, np.cumsum(np.diff(values) != 0))
@@ -191,8 +180,8 @@ def _interpolated(outputs: np.ndarray, places: np.ndarray, gaps: np.ndarray) -> 
     for values in outputs.T:
         known = np.flatnonzero(~np.isnan(values))
         at = places[known]
-        before = np.clip(np.searchsorted(at, grid, "right") - 1, 0, None)
-        after = np.clip(np.searchsorted(at, grid, "left"), None, len(at) - 1)
+        before = np.maximum(_up_to(at, len(grid)) - 1, 0)
+        after = np.minimum(before + (at[before] < grid), len(at) - 1)
         near = np.minimum(np.abs(grid - at[before]), np.abs(at[after] - grid)) < 1
         sound = near & (stretch[known[before]] == stretch[known[after]])
         columns.append(np.where(sound, np.interp(grid, at, values[known]), np.nan))

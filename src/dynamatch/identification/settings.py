@@ -12,9 +12,7 @@ MIN_SAMPLES = 50  # Readings of each output, times the larger of the numbers of 
 
 @dataclass(frozen=True)
 class Settings:
-    # Cleaning
-    bridged_gap: int = 3  # Unknown inputs are interpolated over this many samples. More breaks the run.
-    shortest_run: int = 20
+    shortest_run: int = 20  # Samples between gaps.
 
     # The first guess, from a long ARX model
     lags: int = 30

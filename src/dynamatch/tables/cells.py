@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -23,6 +24,7 @@ _WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d\s.,:/-]\S{0,9})")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
+@lru_cache(maxsize=1 << 13)  # Finding the dialect asks about each of a file's first cells many times.
 def is_number(cell: str) -> bool:
     """Whether it is one number, with either decimal mark."""
     if not cell.isascii():  # Thousands may be parted by a space that does not break.

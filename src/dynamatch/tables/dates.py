@@ -1,7 +1,7 @@
 """Times as text: dates, times of day and stopwatch readings, as seconds since the earliest."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 import numpy as np
@@ -59,7 +59,7 @@ def read_moments(
         fps: For a timecode, whose fourth field counts frames.
     """
     text = table.text(column)
-    if text.dropna().iloc[-1:].str.match(_DURATION.pattern).any():
+    if _DURATION.match(next(filter(pd.notna, reversed(text.to_numpy())), "")):
         durations = pd.to_timedelta(text, errors="coerce")
         table.refuse_first((durations.isna() & text.notna()).to_numpy(), column, _NOT_A_TIME)
         return (durations - durations.min()).dt.total_seconds().to_numpy()
@@ -67,24 +67,44 @@ def read_moments(
         beside = [each for each in (column - 1, column + 1) if 0 <= each < table.cells.shape[1]]
         if (dates := next((each for each in beside if holds_bare_dates(table, each)), None)) is not None:
             text = table.text(dates).ffill().bfill() + " " + text
-    if text.dropna().head(1).str.match(r"\d{4}-\d\d-\d\d").any():
-        moments = pd.to_datetime(text.str.replace(",", "."), format="ISO8601", utc=True, errors="coerce")
-        if moments.count() == text.count():
+    if re.match(r"\d{4}-\d\d-\d\d", next(filter(pd.notna, text), "")):
+        dotted = text.str.replace(",", ".") if "," in "".join(table.first_values(column)) else text
+        moments = pd.to_datetime(dotted, format="ISO8601", utc=True, errors="coerce")
+        if text[moments.isna()].isna().all():
             return (moments - moments.min()).dt.total_seconds().to_numpy()
-    codes, distinct = pd.factorize(text)
-    fields = pd.Series(distinct, dtype=object).str[:100].str.extract(_READING)
+    known, seconds = text.notna().to_numpy(), np.full(len(text), np.nan)
+    if not known.any():
+        return seconds
+    fields, faulty = _fields(text[known].tolist()), np.zeros(len(text), bool)
     dated = fields["date"].notna()
-    faulty = ~dated if 2 * dated.sum() > len(dated) else dated | fields["first"].isna()
-    table.refuse_first(np.append(faulty, False)[codes], column, _NOT_A_TIME)
-    if not len(fields):
-        return np.full(len(text), np.nan)
+    faulty[known] = ~dated if 2 * dated.sum() > len(dated) else dated | fields["first"].isna()
+    table.refuse_first(faulty, column, _NOT_A_TIME)
     if fields["zone"].dropna().nunique() > 1:
         raise InputError("its times are in several zones. Export them in UTC, or as ISO 8601 with offsets")
     clock = _seconds_of_day(fields, short_unit, fps)
-    seconds = np.append(clock + _days(fields["date"]) * _DAY if dated.any() else clock, np.nan)[codes]
+    seconds[known] = clock + _days(fields["date"]) * _DAY if dated.any() else clock
     if not dated.any() and clock.max() < _DAY:
         seconds = _across_midnight(seconds)
     return seconds - np.nanmin(seconds)
+
+
+def _fields(readings: list[str]) -> pd.DataFrame:
+    """The groups of `_READING`, NaN throughout where it does not match.
+
+    What comes before the first colon repeats in many rows, and so does the rest. So each is matched once.
+    """
+    starts = pd.Categorical([each[: each.find(":") + 1] or each for each in readings])
+    ends = pd.Categorical([each.partition(":")[2] for each in readings])
+    before = _groups(each + "00" * each.endswith(":") for each in starts.categories)[["date", "first"]]
+    after = _groups(f"0:{each}" for each in ends.categories).drop(columns=["date", "first"])
+    before, after = before.iloc[starts.codes], after.iloc[ends.codes]
+    fields = pd.concat([before.reset_index(drop=True), after.reset_index(drop=True)], axis=1)
+    fields.loc[fields["first"].notna() & fields["second"].isna(), ["date", "first"]] = np.nan
+    return fields
+
+
+def _groups(readings: Iterable[str]) -> pd.DataFrame:
+    return pd.Series(readings, dtype=object).str[:100].str.extract(_READING).astype("category")
 
 
 def unpacked_digits(stamps: np.ndarray) -> np.ndarray | None:

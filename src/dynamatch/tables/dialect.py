@@ -16,6 +16,7 @@ COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)")
 _DELIMITERS = "\t;|, "  # The later ones also occur inside cells, so the earlier ones win a tie.
 _TWO_NUMBERS = re.compile(r"[-+\d.,]+ +[-+\d][-+\d., ]*")
 _MOMENT = re.compile(r"\d+[-/.:]\w+[-/.:]\d+.*|\d+:\d\d")
+_NUMBER, _WORD = 1, -1  # A cell's vote on whether its column holds numbers.
 
 Row = list[str]
 
@@ -38,7 +39,9 @@ class Dialect(NamedTuple):
 
 def find_dialect(lines: Sequence[str]) -> tuple[Dialect, list[Row]]:
     """The dialect, and the lines above the first row, split into cells."""
-    delimiter = max(_DELIMITERS, key=lambda each: sum(map(_looks_split, _split(lines, each))))
+    delimiter = max(
+        _DELIMITERS, key=lambda each: sum(map(_looks_split, _split(_that_may_have(each, lines), each)))
+    )
     rows = _split(lines, delimiter)
     within_limit(max(map(len, rows), default=0), MAX_COLUMNS, "columns")
     if rows:
@@ -53,6 +56,11 @@ def find_dialect(lines: Sequence[str]) -> tuple[Dialect, list[Row]]:
     if start and _is_header_for(rows[start - 1], body[start:]):
         width = max(width, len(rows[start - 1]))
     return Dialect(delimiter, decimal_mark(body[start:]), width), rows[:start]
+
+
+def _that_may_have(delimiter: str, lines: Sequence[str]) -> Sequence[str]:
+    """Any white space counts as a space."""
+    return [line for line in lines if delimiter in line or (delimiter == " " and len(line.split()) > 1)]
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[Row]:
@@ -73,11 +81,13 @@ def _split(lines: Sequence[str], delimiter: str) -> list[Row]:
 
 def _looks_split(row: Row) -> int:
     """How surely a row was split at its real delimiter: 0, 1 or 2."""
-    if len(row) < 2 or any(_TWO_NUMBERS.fullmatch(cell[:400]) for cell in row):
-        return 0
-    if any(("\t" in cell or ";" in cell) and cell[0].isdigit() and cell[-1].isdigit() for cell in row):
-        return 0
-    return min(2, sum(map(is_number, row)))
+    others = [cell for cell in row if not is_number(cell)]
+    return 0 if len(row) < 2 or any(map(_holds_several, others)) else min(2, len(row) - len(others))
+
+
+def _holds_several(cell: str) -> bool:
+    parted = ("\t" in cell or ";" in cell) and cell[0].isdigit() and cell[-1].isdigit()
+    return parted or bool(_TWO_NUMBERS.fullmatch(cell[:400]))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -93,13 +103,13 @@ def _is_header_for(heading: Row, rows: Sequence[Row]) -> bool:
 
 def _first_data_row(rows: Sequence[Row]) -> int:
     """Below any names, the first row with numbers where the rest have them, or a gap leading up to it."""
+    kinds = [tuple([_NUMBER if is_number(cell) else _WORD * is_word(cell) for cell in row]) for row in rows]
     votes: Counter[int] = Counter()
-    for row in rows:
-        if any(map(is_number, row)):
-            votes.update({column: is_number(cell) - is_word(cell) for column, cell in enumerate(row)})
-    numeric = [[cell for column, cell in enumerate(row) if votes[column] > 0] for row in rows]
-    numbers = [sum(map(is_number, row)) for row in numeric]
-    words = [sum(map(is_word, row)) for row in numeric]
+    for kind, count in Counter(kinds).items():
+        if _NUMBER in kind:
+            votes.update({column: count * each for column, each in enumerate(kind)})
+    numeric = [[each for column, each in enumerate(kind) if votes[column] > 0] for kind in kinds]
+    numbers, words = ([row.count(each) for row in numeric] for each in (_NUMBER, _WORD))
     enough = 2 if max(numbers, default=0) >= 2 else 1
     width = _usual_width(rows) if rows else 0
     fit = [
@@ -113,7 +123,7 @@ def _first_data_row(rows: Sequence[Row]) -> int:
             "such as CSV, with a column for each quantity"
         )
     # Headings may hold numbers, such as those of players. They lie above the names, and look unlike the rows.
-    looks = [tuple((is_number(cell), is_word(cell)) for cell in rows[index]) for index in fit]
+    looks = [kinds[index] for index in fit]
     typical = fit[looks.index(Counter(reversed(looks)).most_common(1)[0][0])]
     names = [index for index in range(typical) if words[index] >= 2 and not any(map(_is_value, rows[index]))]
     repeated = names and rows[names[-1]] in rows[: names[-1]]

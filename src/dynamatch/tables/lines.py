@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import IO, BinaryIO
 
+import numpy as np
+
 from dynamatch.errors import InputError
 
 MAX_BYTES = 1 << 30
@@ -21,12 +23,17 @@ def within_limit(count: int, limit: int, what: str) -> None:
         raise InputError(f"it is past the limit of {limit:,} {what}. Cut it down to the part that you need")
 
 
+def occurrences(character: str, data: bytes) -> int:
+    """`bytes.count`, several times as fast."""
+    return np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character))
+
+
 def check_size(file: BinaryIO) -> None:
     """Refuse a file that is too long at the speed of the disk, before any of it is parsed."""
     size = os.fstat(file.fileno()).st_size
     within_limit(size, MAX_BYTES, "bytes")
     if size > MAX_LINES:
-        lines = sum(file.read(1 << 20).count(b"\n") for _ in range(0, size, 1 << 20))
+        lines = sum(occurrences("\n", file.read(1 << 20)) for _ in range(0, size, 1 << 20))
         within_limit(lines, MAX_LINES, "lines")
         file.seek(0)
 
@@ -70,7 +77,8 @@ class Lines:
             raise InputError(f"line {line} is not UTF-8 text. Save or export the file as CSV in UTF-8")
         within_limit(len(text) - text.rfind("\n", 0, -1) - 1, MAX_LINE_LENGTH, "characters in a line")
         text = text if text.endswith("\n") else text + "\n"
-        self._count, self._size = self._count + text.count("\n"), self._size + len(text)
+        self._count += occurrences("\n", text.encode()) if characters else 1
+        self._size += len(text)
         within_limit(self._count, MAX_LINES, "lines")
         within_limit(self._size, MAX_BYTES, "bytes")
         return text

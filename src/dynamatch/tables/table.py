@@ -5,6 +5,8 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,11 +15,12 @@ from dynamatch.errors import InputError
 from dynamatch.storage import PathLike
 from dynamatch.tables.cells import MISSING, is_number, parse_numbers
 from dynamatch.tables.dialect import COMMENT, Dialect, Row, find_dialect
-from dynamatch.tables.lines import Lines, check_size, within_limit
+from dynamatch.tables.lines import Lines, check_size, occurrences, within_limit
 
 MAX_CELLS = 200_000_000
 HOW_TO_SPLIT = "Split it into a column for each number"
 
+_FIRST_ROWS = 1000
 _LARGEST = 1e100  # Beyond this, squares overflow.
 _REPEATED_HEADINGS = 5  # Where files were joined, so many lines above the rows may occur again among them.
 _BLANK_OR_COMMENT = re.compile(r"\n[^\S\n]*[\n#%/`]")
@@ -36,20 +39,25 @@ class Table:
     delimiter: str
     decimal: str
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of columns, less any empty ones at the end."""
-        return next((column + 1 for column in self.cells.columns[::-1] if self.cells[column].count()), 0)
+        return next((column + 1 for column in self.cells.columns[::-1] if self.filled(column, 1)), 0)
+
+    def filled(self, column: int, count: int) -> list[object]:
+        """So many of a column's first cells that are not empty, or all that it has."""
+        cells = self.cells[column]
+        first = cells.head(_FIRST_ROWS).dropna()
+        return (first if len(first) >= count else cells.dropna()).head(count).tolist()
 
     def text(self, column: int) -> pd.Series:
         """A column as trimmed text, with NaN for the cells that mean "no value"."""
-        cells = self.cells[column]
-        text = cells.astype("str").str.normalize("NFKC").str.strip()
-        return text.mask(cells.isna() | text.str.lower().isin(MISSING))
+        cells = (normalize("NFKC", str(cell)).strip() for cell in np.asarray(self.cells[column]).tolist())
+        return pd.Series([None if cell.lower() in MISSING else cell for cell in cells], dtype=object)
 
     def first_values(self, column: int) -> list[str]:
         """Enough of a column to tell what it holds."""
-        values = (str(cell).strip() for cell in self.cells[column].dropna().head(20))
+        values = (str(cell).strip() for cell in self.filled(column, 20))
         return [value for value in values if value.lower() not in MISSING]
 
     def is_numeric(self, column: int) -> bool:
@@ -125,7 +133,7 @@ def _is_regular(block: str, lines: int, dialect: Dialect) -> bool:
         return False
     if dialect.delimiter == " ":
         return not any(mark in block for mark in ",;|" if mark != dialect.decimal)
-    return block.count(dialect.delimiter) == lines * (dialect.width - 1)
+    return occurrences(dialect.delimiter, block.encode()) == lines * (dialect.width - 1)
 
 
 def _write_rows(
@@ -160,6 +168,8 @@ def _parse(data: io.BytesIO, lines: np.ndarray, dialect: Dialect) -> pd.DataFram
                 cells = _read_csv(data, dialect, dtype=dict.fromkeys(mixed, str))
     except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError) as error:
         raise InputError(_explain(error, lines, dialect.width)) from error
+    if cells.tail(1).notna().any(axis=None):
+        return cells
     filled = np.flatnonzero(cells.notna().any(axis=1))
     return cells.iloc[: filled[-1] + 1 if len(filled) else 0]
 
