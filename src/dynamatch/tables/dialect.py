@@ -28,8 +28,15 @@ class Dialect(NamedTuple):
     decimal: str
     width: int
 
+    @property
+    def padded(self) -> bool:
+        """Whether pandas is to split at runs of white space. Version 2.1 would then split at commas too."""
+        return self.delimiter == " " and self.decimal == "."
+
     def conformed(self, line: str) -> str:
         """The line with this delimiter, if it is a whole row of numbers that is written with another."""
+        if self.delimiter == " " and not self.padded:
+            line = " ".join(line.split()) + "\n"
         if self.delimiter in line.strip():
             return line
         cells = re.split(r"[\s;|,]+" if self.decimal == "." else r"[\s;|]+", line.strip())

@@ -132,7 +132,7 @@ def _is_regular(block: str, lines: int, dialect: Dialect) -> bool:
     if _BLANK_OR_COMMENT.search(f"\n{block}"):
         return False
     if dialect.delimiter == " ":
-        return not any(mark in block for mark in ",;|" if mark != dialect.decimal)
+        return dialect.padded and not any(mark in block for mark in ",;|")
     return occurrences(dialect.delimiter, block.encode()) == lines * (dialect.width - 1)
 
 
@@ -177,7 +177,7 @@ def _parse(data: io.BytesIO, lines: np.ndarray, dialect: Dialect) -> pd.DataFram
 def _read_csv(data: io.BytesIO, dialect: Dialect, dtype: dict[int, type] | None = None) -> pd.DataFrame:
     return pd.read_csv(
         data,
-        sep=r"\s+" if dialect.delimiter == " " else dialect.delimiter,
+        sep=r"\s+" if dialect.padded else dialect.delimiter,
         names=range(dialect.width),
         index_col=False,
         decimal=dialect.decimal,
