@@ -24,8 +24,13 @@ def test_a_full_penalty_gives_the_lesser_of_the_two_halves():
 
 def test_advantage_learning_rests_where_the_gap_is_widened():
     # The best action earns 10 and this one 9, so with 0.75 its Q settles 4 below.
-    assert equations.advantage_error(9.0, 6.0, 4.0, 0.75) == 0.0
-    assert equations.advantage_error(9.0, 9.0, 1.0, 0.75) == -0.75
+    assert equations.advantage_error(9.0, 6.0, 4.0, 0.75, 5.0) == 0.0
+    assert equations.advantage_error(9.0, 9.0, 1.0, 0.75, 5.0) == -0.75
+
+
+def test_a_clear_gap_is_widened_by_a_fixed_amount():
+    # The best action is worth 10 and this one 9. It rests 0.75 of the clear gap of 2 lower, at 7.5.
+    assert equations.advantage_error(9.0, 7.5, 2.5, 0.75, 2.0) == 0.0
 
 
 def test_the_lambda_return_runs_from_the_value_to_the_outcome():

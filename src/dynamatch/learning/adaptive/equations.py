@@ -19,12 +19,14 @@ def pessimistic_value(best: float, best_first_half: float, penalty: float) -> fl
 
 
 @routine
-def advantage_error(target: float, taken: float, gap: float, advantage: float) -> float:
-    """The TD error of advantage learning (Baird 1999; Bellemare et al. 2016).
+def advantage_error(target: float, taken: float, gap: float, advantage: float, clear_gap: float) -> float:
+    """The TD error of advantage learning (Baird 1999; Bellemare et al. 2016), with the gap clipped.
 
-    At its fixed point the best value is as in Q-learning, and gaps are 1 / (1 - advantage) times as wide.
+    At its fixed point the best value is as in Q-learning, and small gaps are 1 / (1 - advantage) times as
+    wide, so that errors cannot flip them. Widening a gap that is already clear would only make a wrong choice
+    slow to unlearn (Zhang, Gan and Tan 2022, who clip by a ratio of values instead).
     """
-    return target - advantage * gap - taken
+    return target - advantage * min(gap, clear_gap) - taken
 
 
 @routine

@@ -31,7 +31,8 @@ class Recipe(NamedTuple):
 
     # Targets: see `equations`.
     trace: float = 0.6
-    advantage: float = 0.75
+    advantage: float = 0.95
+    clear_gap: float = 6.0  # In typical errors.
     ensemble_penalty: float = 0.11
     exploration_charge: float = 0.02
     centring: float = 0.001

@@ -168,7 +168,8 @@ def replay_sequence(state: State, number: int) -> int:
         if later_is_known and transition["steps"] > 0:
             reward, discount, gap = reward_of(task, transition), transition["discount"], q.best - q.taken
             target = backup(reward, discount, transition["terminated"], later) - offset
-            error = equations.advantage_error(target, q.taken, gap, recipe["advantage"])
+            clear_gap = recipe["clear_gap"] * state.status[0]["typical_error"]
+            error = equations.advantage_error(target, q.taken, gap, recipe["advantage"], clear_gap)
             value = equations.lambda_return(value, error, gap, recipe["trace"], recipe["exploration_charge"])
             if centring:
                 values.offset[0] += equations.centring_change(
