@@ -36,7 +36,7 @@ class _Schedule(NamedTuple):
     steps_to_know_the_hold: int = 1000
     decisions_to_first_check: int = 1000
     check_growth: float = 1.15  # A target is checked each time that practice has grown by this factor,
-    check_share: float = 1.0  # while checks have taken no more steps than this share of it,
+    check_share: float = 2.0  # while checks have taken no more than this many times its steps,
     wide_check_share: float = 4.0  # or up to this on a wide vector env, where they cost less time.
     cut_episodes: int = 50  # In a race, endless episodes are cut so that a budget holds this many,
     shortest_cutoff: int = 100  # but no sooner than this,

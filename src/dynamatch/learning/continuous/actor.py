@@ -95,7 +95,9 @@ def _set_slopes(state: State, actuator: int) -> float:
     store(actor.run.slopes, actuators + actuator, by_spread * 0.5 * (1.0 - squashed * squashed) * ongoing)
     store(actor.earlier.slopes, actuator, (straying - change * ongoing) * (1.0 - before * before))
     store(actor.pulls, actuator, 0.0)
-    return _entropy(spread * room, actor.run.spare)
+    # An action that must be at its limit has no entropy to give. Raising the temperature to make up for
+    # that would slacken the policy elsewhere, until the plant drifts to where it needs the limit again.
+    return _entropy(spread * rows.maximum(room, tuning["least_squashing"]), actor.run.spare)
 
 
 @inlined
