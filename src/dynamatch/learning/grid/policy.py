@@ -1,6 +1,7 @@
 """The greedy policy of a grid, and its cells as others may read them."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from dynamatch.learning.policy import Policy
 from dynamatch.learning.sensors import Sensors
 
 MAX_LISTED_NUMBERS = 1 << 25  # Cells times sensors.
+_BLOCK_NUMBERS = 1 << 19
 
 
 class Cells(NamedTuple):
@@ -56,16 +58,23 @@ class GridPolicy(Policy):
                     f"this grid has more than {MAX_LISTED_NUMBERS // len(axes):,} cells, which is too "
                     "many to list: distil it with an env, or export it as C or Python"
                 )
-            size = 0.5**depth
-            offsets = np.stack(np.unravel_index(np.arange(math.prod(shape)), shape), axis=1) * size
-            corners = (corners[:, None] + offsets).reshape(-1, len(axes))
-            rows, depths = _look_up(self.data, axes["low"] + (corners + size / 2) / axes["scale"])
-            known = (depths == depth) & (rows != BLANK)
-            found.append(
-                (*(axes["low"] + (corners[known] + edge) / axes["scale"] for edge in (0, size)), rows[known])
-            )
-            corners, shape, depth = corners[depths > depth], [2] * len(axes), depth + 1
+            size, halved = 0.5**depth, []
+            for block in _subdivided(corners, shape, size):
+                rows, depths = _look_up(self.data, axes["low"] + (block + size / 2) / axes["scale"])
+                known = (depths == depth) & (rows != BLANK)
+                edges = (axes["low"] + (block[known] + edge) / axes["scale"] for edge in (0, size))
+                found.append((*edges, rows[known]))
+                halved.append(block[depths > depth])
+            corners, shape, depth = np.concatenate(halved), [2] * len(axes), depth + 1
         return Cells(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _subdivided(corners: np.ndarray, shape: list[int], size: float) -> Iterator[np.ndarray]:
+    """The low corners of a grid of cells at each of (n, sensors) corners, in blocks that bound the memory."""
+    count, block = len(corners) * math.prod(shape), _BLOCK_NUMBERS // len(shape)
+    for start in range(0, count, block):
+        parents, places = np.divmod(np.arange(start, min(count, start + block)), math.prod(shape))
+        yield corners[parents] + np.stack(np.unravel_index(places, shape), axis=1) * size
 
 
 @kernel
