@@ -9,7 +9,7 @@ PARTS = {
     "commands": [],
     "sizes": [],
     "interfaces": [],
-    "time_to_target": ["--peer-seeds", "1"],
+    "time_to_target": ["--seeds", "3"],
     "continuous": ["speed", "Pendulum-v1", "Reacher-v5", "--seeds", "2"],
     "continuous_peers": ["--sb3", "0"],
     "grid": [],

@@ -1,24 +1,30 @@
 """CPU time to a good controller, and the time of one action, against Stable-Baselines3's tuned PPO.
 
 PPO has RL Baselines3 Zoo's settings and one thread. It stops at the first check whose 30 episodes meet the
-target, and its checks are not timed. Our time includes all verifying.
+target, and its checks are not timed. We are timed twice: under that same rule, and for all of
+`learn(target=)`, whose verifying plays many more episodes and is timed.
 """
 
 import argparse
+import contextlib
 import statistics
 import time
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
 import torch
+from scipy.stats import bootstrap
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 import dynamatch as dm
 
-PPO_STEPS = 100_000
-CHECK_EVERY = 4096
+MOST_STEPS = 100_000
+CHECK_EPISODES, NEW_EPISODES = 30, 100
+# Steps between checks. PPO's is its batch on two of the tasks, and with ours each side has a few checks.
+PPO_CHECKS, OUR_CHECKS = 4096, 1024
 # The target, the number of envs, whether to normalise, and PPO's settings.
 TASKS = {
     "CartPole-v1": (475, 8, False, {
@@ -32,89 +38,145 @@ TASKS = {
 }  # fmt: skip
 
 
+class Result(NamedTuple):
+    seconds: float
+    holds: bool  # The policy meets the target on new episodes.
+    act: object
+
+
 class Reached(Exception):
-    """Ends PPO's run."""
+    """Ends a run."""
+
+
+class Stopwatch:
+    """CPU time, less that of checks."""
+
+    def __init__(self, name, seed, every):
+        self.name, self.seed, self.every, self.checked = name, seed, every, 0
+        self.start = time.process_time()
+
+    def check(self, steps, act):
+        if steps >= self.checked + self.every:
+            began, self.checked = time.process_time(), steps
+            reached = meets_target(act, self.name, CHECK_EPISODES, self.seed)
+            self.start += time.process_time() - began
+            if reached:
+                raise Reached
+
+    def result(self, act, act_once):
+        seconds = time.process_time() - self.start
+        return Result(seconds, meets_target(act, self.name, NEW_EPISODES, -self.seed), act_once)
+
+
+def meets_target(act, name, episodes, seed):
+    """`act` takes a batch of observations."""
+    envs = gymnasium.make_vec(name, episodes, "sync")
+    observations = envs.reset(seed=10**8 + NEW_EPISODES * seed)[0]
+    totals, playing = np.zeros(episodes), np.ones(episodes, bool)
+    while playing.any():
+        observations, rewards, terminated, truncated, _ = envs.step(act(observations))
+        totals += rewards * playing
+        playing &= ~(terminated | truncated)
+    return totals.mean() >= TASKS[name][0]
 
 
 def run_ppo(name, seed):
-    """The CPU seconds to the target, or to PPO_STEPS if it is not reached, and the model."""
-    target, count, normalise, settings = TASKS[name]
-    start, checking, checked = time.process_time(), 0.0, 0
-    envs = make_vec_env(name, count, seed)
+    _, count, normalise, settings = TASKS[name]
+    watch, envs = Stopwatch(name, seed, PPO_CHECKS), make_vec_env(name, count, seed)
     envs = VecNormalize(envs) if normalise else envs
+
+    def act(observations):
+        seen = envs.normalize_obs(observations) if normalise else observations
+        return model.predict(seen, deterministic=True)[0]
 
     class Checked(PPO):
         def train(self):
-            nonlocal checking, checked
             super().train()
-            if self.num_timesteps >= checked + CHECK_EVERY:
-                began, checked = time.process_time(), self.num_timesteps
-                mean = greedy_return(self, envs.normalize_obs if normalise else np.asarray, name, seed)
-                checking += time.process_time() - began
-                if mean >= target:
-                    raise Reached
+            watch.check(self.num_timesteps, act)
 
     model = Checked("MlpPolicy", envs, seed=seed, device="cpu", **settings)
-    try:
-        model.learn(PPO_STEPS)
-        print(f"  PPO missed the target on {name}, seed {seed}")
-    except Reached:
-        pass
-    return time.process_time() - start - checking, model
+    with contextlib.suppress(Reached):
+        model.learn(MOST_STEPS)
+    return watch.result(act, lambda observation: model.predict(observation, deterministic=True))
 
 
-def greedy_return(model, prepare, name, seed):
-    envs = gymnasium.make_vec(name, 30, "sync")
-    observations, totals, playing = envs.reset(seed=10_000 + seed)[0], np.zeros(30), np.ones(30, bool)
-    while playing.any():
-        actions = model.predict(prepare(observations), deterministic=True)[0]
-        observations, rewards, terminated, truncated, _ = envs.step(actions)
-        totals += rewards * playing
-        playing &= ~(terminated | truncated)
-    return totals.mean()
+def batched(agent):
+    return lambda observations: np.array([agent.act(each) for each in observations])
 
 
-def microseconds(call, count):
-    start = time.process_time()
+def run_checked(name, seed):
+    watch, env = Stopwatch(name, seed, OUR_CHECKS), gymnasium.make(name)
+    agent = dm.Agent(env.observation_space, env.action_space, seed=seed)
+    with contextlib.suppress(Reached):
+        agent.learn(env, MOST_STEPS, progress=lambda now: watch.check(now.steps, batched(agent)))
+    return watch.result(batched(agent), agent.act)
+
+
+def run_verified(name, seed):
+    watch = Stopwatch(name, seed, None)
+    agent = dm.learn(name, target=TASKS[name][0], seed=seed)
+    return watch.result(batched(agent), agent.act)
+
+
+RUNS = {"PPO": run_ppo, "same rule": run_checked, "verified": run_verified}
+
+
+def microseconds(act, name, count):
+    observation, start = gymnasium.make(name).reset(seed=0)[0], time.process_time()
     for _ in range(count):
-        call()
+        act(observation)
     return (time.process_time() - start) / count * 1e6
 
 
-def compare(name, seeds, peer_seeds):
-    """Print a row, and return how many times quicker we are."""
-    target, ours, held = TASKS[name][0], [], 0
+def speed_up(samples):
+    """The geometric mean, over tasks, of PPO's median time over ours, with a 95% bootstrap interval.
+
+    `samples` holds PPO's times and then ours, for each task in turn.
+    """
+
+    def ratio(*times, axis=-1):
+        medians = np.array([np.median(each, axis=axis) for each in times])
+        return np.exp(np.log(medians[::2] / medians[1::2]).mean(axis=0))
+
+    low, high = bootstrap(samples, ratio, method="percentile").confidence_interval
+    return f"{ratio(*samples):.1f}x ({low:.1f} to {high:.1f})"
+
+
+def compare(name, seeds):
+    """Print a task's rows, and return each run's times. Runs take turns, so that all meet the same load."""
+    results = {label: [] for label in RUNS}
     for seed in seeds:
-        start = time.process_time()
-        agent = dm.learn(name, target=target, seed=seed)
-        ours.append(time.process_time() - start)
-        held += dm.evaluate(agent, name, 100, seed).mean >= target
-    theirs, models = zip(*(run_ppo(name, seed) for seed in peer_seeds), strict=True)
-    observation = gymnasium.make(name).reset(seed=0)[0]
-    act = microseconds(lambda: agent.act(observation), 50_000)
-    predict = microseconds(lambda: models[0].predict(observation, deterministic=True), 2000)
-    ratio = statistics.median(theirs) / statistics.median(ours)
-    print(
-        f"{name:14}{statistics.median(ours):6.2f} s against {statistics.median(theirs):5.1f} s "
-        f"({ratio:.1f}x); "
-        f"{held} of {len(seeds)} hold on new episodes; "
-        f"act {act:.1f} µs against {predict:.0f} ({predict / act:.0f}x)",
-        flush=True,
-    )
-    return ratio
+        for label, run in RUNS.items():
+            results[label].append(run(name, seed))
+    times = {label: [each.seconds for each in runs] for label, runs in results.items()}
+    for label, runs in results.items():
+        print(
+            f"{name:13}{label:10}median {statistics.median(times[label]):5.2f} s, "
+            f"worst {max(times[label]):5.2f} s; "
+            f"{sum(each.holds for each in runs)} of {len(runs)} hold on new episodes"
+            + ("" if label == "PPO" else f"; {speed_up([times['PPO'], times[label]])}"),
+            flush=True,
+        )
+    act = microseconds(results["verified"][0].act, name, 50_000)
+    predict = microseconds(results["PPO"][0].act, name, 2000)
+    print(f"{name:13}act {act:.1f} µs against {predict:.0f} for predict ({predict / act:.0f}x)", flush=True)
+    return times
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--peer-seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=20, help="on each side; at least 2")
+    parser.add_argument("--first-seed", type=int, default=5000)
     options = parser.parse_args(arguments)
     torch.set_num_threads(1)
     # Loading compiled code, and PyTorch's first use, are timed on neither side.
-    dm.learn("CartPole-v1", 500)
+    for name in TASKS:
+        dm.learn(name, 500)
     PPO("MlpPolicy", "CartPole-v1", n_steps=64, device="cpu").learn(64)
-    ratios = [compare(name, range(1000, 1000 + options.seeds), range(options.peer_seeds)) for name in TASKS]
-    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}x less CPU time")
+    tasks = [compare(name, range(options.first_seed, options.first_seed + options.seeds)) for name in TASKS]
+    for label in list(RUNS)[1:]:
+        samples = [times[side] for times in tasks for side in ("PPO", label)]
+        print(f"Geometric mean, {label}: {speed_up(samples)} less CPU time")
 
 
 if __name__ == "__main__":
