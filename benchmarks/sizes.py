@@ -13,17 +13,24 @@ import dynamatch as dm
 from dynamatch.reports.learning import write_report
 
 # Sensors, actions and steps: a small job, the usual one, and ten times each of its three sizes.
-SIZES = (4, 3, 2000), (4, 3, 20_000), (4, 3, 200_000), (40, 3, 20_000), (4, 30, 20_000)
+SIZES = {
+    "discrete": [(4, 3, 2000), (4, 3, 20_000), (4, 3, 200_000), (40, 3, 20_000), (4, 30, 20_000)],
+    "continuous": [(4, 1, 5000), (4, 1, 50_000), (40, 1, 5000), (4, 10, 5000)],
+}
 EPISODE, WIDTH, CALLS = 200, 16, 20_000
 
 
 class Drift(gymnasium.Env):
     """A cheap env of any size: each action pushes the sensors, and the cost is their distance from 0."""
 
-    def __init__(self, sensors, actions):
+    def __init__(self, sensors, actions, continuous):
         self.observation_space = spaces.Box(-np.inf, np.inf, (sensors,), np.float64)
-        self.action_space = spaces.Discrete(actions)
+        self.action_space = spaces.Box(-1, 1, (actions,)) if continuous else spaces.Discrete(actions)
+        self.continuous = continuous
         self.pushes = 0.1 * np.random.default_rng(0).normal(size=(actions, sensors))
+
+    def push(self, action):
+        return action @ self.pushes if self.continuous else self.pushes[action]
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -31,7 +38,7 @@ class Drift(gymnasium.Env):
         return self.position, {}
 
     def step(self, action):
-        self.position, self.age = 0.99 * self.position + self.pushes[action], self.age + 1
+        self.position, self.age = 0.99 * self.position + self.push(action), self.age + 1
         return self.position, -float(self.position @ self.position), False, self.age >= EPISODE, {}
 
     def simulator(self):
@@ -48,14 +55,24 @@ class Drift(gymnasium.Env):
                 cost += state[sensor] ** 2
             return -cost, False, 1.0
 
-        return dm.Simulator(reset, step, self.observation_space, self.action_space, EPISODE)
+        def continuous_step(state, action, rng):
+            cost = 0.0
+            for sensor in range(len(state)):
+                state[sensor] *= 0.99
+                for actuator in range(len(action)):
+                    state[sensor] += action[actuator] * pushes[actuator, sensor]
+                cost += state[sensor] ** 2
+            return -cost, False, 1.0
+
+        chosen = continuous_step if self.continuous else step
+        return dm.Simulator(reset, chosen, self.observation_space, self.action_space, EPISODE)
 
 
 class Drifts(gymnasium.vector.VectorEnv):
     """Many at once, in NumPy."""
 
     def __init__(self, env):
-        self.num_envs, self.pushes = WIDTH, env.pushes
+        self.num_envs, self.push = WIDTH, env.push
         self.single_observation_space, self.single_action_space = env.observation_space, env.action_space
         self.observation_space = batch_space(env.observation_space, WIDTH)
 
@@ -68,7 +85,7 @@ class Drifts(gymnasium.vector.VectorEnv):
         never = np.zeros(WIDTH, bool)
         if self.age == EPISODE:
             return self.reset()[0], np.zeros(WIDTH), never, never, {}
-        self.positions, self.age = 0.99 * self.positions + self.pushes[actions], self.age + 1
+        self.positions, self.age = 0.99 * self.positions + self.push(actions), self.age + 1
         return self.positions, -(self.positions**2).sum(axis=1), never, never | (self.age == EPISODE), {}
 
 
@@ -80,8 +97,9 @@ def seconds(call, *arguments, **options):
 
 def bare_steps(env, steps):
     env.reset(seed=0)
-    for step in range(steps):
-        if any(env.step(step % 2)[2:4]):
+    action = env.action_space.sample()
+    for _ in range(steps):
+        if any(env.step(action)[2:4]):
             env.reset()
 
 
@@ -101,19 +119,22 @@ def own_loop(env, steps):
     return times * 1e6
 
 
-def measure(sensors, actions, steps, folder):
+def measure(kind, sensors, actions, steps, folder):
     """Each feature's CPU time, by its name."""
-    env, file = Drift(sensors, actions), folder / "agent.npz"
+    env, file = Drift(sensors, actions, kind == "continuous"), folder / "agent.npz"
     agent, observation = dm.Agent(env.observation_space, env.action_space), env.reset(seed=0)[0]
-    grid, simulator = dm.GridAgent(env.observation_space, env.action_space, bounds=(-3, 3)), env.simulator()
-    calls, trees = own_loop(env, steps), []
+    simulator, calls, trees = env.simulator(), own_loop(env, steps), []
     per_step = {
         "a bare step of the env": seconds(bare_steps, env, steps),
         "a step of learn, on an Env": seconds(agent.learn, env, steps),
+        "with history=3": seconds(dm.learn, env, steps, history=3),
         f"on a VectorEnv of {WIDTH}": seconds(dm.learn, Drifts(env), steps),
         "on a Simulator": seconds(dm.learn, simulator, steps),
-        "GridAgent, on a Simulator": seconds(grid.learn, simulator, steps),
     }
+    if not env.continuous:
+        grid = dm.GridAgent(env.observation_space, env.action_space, bounds=(-3, 3))
+        per_step["GridAgent, on a Simulator"] = seconds(grid.learn, simulator, steps)
+    languages = ["c", "python"] if env.continuous else ["c", "python", "rules"]
     microseconds = {label: 1e6 * each / steps for label, each in per_step.items()} | {
         "explore, median": np.median(calls[:, 0]),
         "observe, median": np.median(calls[:, 1]),
@@ -127,7 +148,7 @@ def measure(sensors, actions, steps, folder):
         "distill to 8 leaves, on a Simulator": seconds(lambda: trees.append(dm.distill(agent, simulator, 8))),
         "distill, with no env": seconds(dm.distill, agent, None, 8),
         "export the tree as C": seconds(dm.export, trees[0], "c"),
-        **{f"export the agent as {to}": seconds(dm.export, agent, to) for to in ("c", "python", "rules")},
+        **{f"export the agent --to {to}": seconds(dm.export, agent, to) for to in languages},
         "report": seconds(write_report, folder / "page.html", agent, env),
     }
     return {f"{label}, µs": each for label, each in microseconds.items()} | {
@@ -135,11 +156,13 @@ def measure(sensors, actions, steps, folder):
     }
 
 
-def main():
+def print_table(kind):
     with tempfile.TemporaryDirectory() as folder:
-        measure(1, 2, 500, Path(folder))  # Loads the compiled code.
-        columns = [measure(*size, Path(folder)) for size in SIZES]
-    for label, sizes in zip(("sensors", "actions", "steps"), zip(*SIZES, strict=True), strict=True):
+        measure(kind, 1, 2, 1000, Path(folder))  # Loads the compiled code.
+        columns = [measure(kind, *size, Path(folder)) for size in SIZES[kind]]
+    for label, sizes in zip(
+        ("sensors", f"{kind} actions", "steps"), zip(*SIZES[kind], strict=True), strict=True
+    ):
         print(f"{label:40}{''.join(f'{size:10,}' for size in sizes)}")
     for label in columns[0]:
         print(
@@ -148,4 +171,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    for kind in SIZES:
+        print_table(kind)
