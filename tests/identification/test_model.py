@@ -95,7 +95,7 @@ def test_the_predictors_derivatives_match_finite_differences(seed, noise):
     rng = np.random.default_rng(seed)
     step, start_steps = rng.normal(size=len(estimate.parameters())), rng.normal(size=estimate.starts.shape)
     up, down = (estimate.moved(size * step, size * start_steps).predictions(record) for size in (1e-6, -1e-6))
-    for run, rows, jacobian in estimate.jacobians(record):
+    for run, rows, jacobian in estimate.jacobians(record, np.ones_like(record.outputs)):
         assert jacobian @ np.r_[start_steps[run], step] == pytest.approx((up - down)[rows] / 2e-6, abs=1e-5)
 
 

@@ -110,9 +110,8 @@ def information_doubts(linear: Estimate, record: Record, span: int) -> np.ndarra
     for step in np.eye(m + 1, m):  # The last run has no step.
         unknown = np.full((samples, record.outputs.shape[1]), np.nan)
         run = Record(np.tile(step, (samples, 1)), unknown, np.array([[0, samples]]), record.floor)
-        slopes.append(
-            np.vstack([part[..., -len(covariance) :].copy() for *_, part in at_zero.jacobians(run)])
-        )
+        parts = at_zero.jacobians(run, np.ones_like(unknown))
+        slopes.append(np.vstack([part[..., -len(covariance) :].copy() for *_, part in parts]))
     changes = np.array(slopes[:-1]) - slopes[-1]
     responses = step_responses(linear.dynamics, np.zeros(linear.dynamics.transition.shape[1] - 1), samples)
     return _relative_errors(responses, np.abs((changes @ covariance * changes).sum(axis=-1)))

@@ -8,13 +8,12 @@ import numpy as np
 from scipy.linalg import solve_discrete_are
 
 from dynamatch.identification.dynamics import Dynamics, radius
-from dynamatch.identification.predictor import predict
+from dynamatch.identification.predictor import BLOCK, Derivatives, differentiate, predict
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
-from dynamatch.jit import lanes
 
 _BLOCK_VALUES = 1 << 17  # Of the Jacobian at a time, so that it stays in the cache.
-_NO_ROWS, _NO_JACOBIAN = np.empty((0, 0)), np.empty((0, 0, 0))
+_NO_ROWS = np.empty((0, 0))
 
 
 class Noise(IntEnum):
@@ -103,28 +102,27 @@ class Estimate(NamedTuple):
         predicted: np.ndarray,
         states: np.ndarray = _NO_ROWS,
     ) -> None:
-        """`predict`, without derivatives."""
-        signals = self.dynamics, self.drift, inputs, outputs
-        predict(*signals, first, memory, predicted, states, 0, _NO_ROWS, _NO_JACOBIAN)
+        """`predict`, with this estimate."""
+        predict(self.dynamics, self.drift, inputs, outputs, first, memory, predicted, states)
 
-    def jacobians(self, record: Record) -> Iterator[tuple[int, slice, np.ndarray]]:
-        """A run's number, some of its rows, and their predictions' derivatives (rows, p, columns)."""
+    def jacobians(self, record: Record, weights: np.ndarray) -> Iterator[tuple[int, slice, np.ndarray]]:
+        """A run's number, some of its rows, and their predictions' weighted derivatives (rows, p, columns)."""
         n, p = self.drift.shape
         columns = self.starts.shape[1] + sum(part.size for part in self.parts())
         length, width = (
             min(record.samples, max(columns, _BLOCK_VALUES // (p * columns))),
-            lanes.padded(columns),
+            -(-columns // BLOCK),
         )
-        jacobian, predicted = np.empty((length, p, width)), np.empty((length, p))
+        jacobian = np.empty((length, p, width * BLOCK))
         for run, (first, end) in enumerate(record.runs.tolist()):
-            memory, sensitivity = self.starts[run].copy(), np.zeros((2 * (n + p), width))
-            sensitivity[:n, :n], sensitivity[n + p : n + 2 * p, n : n + p] = np.eye(n), np.eye(p)
+            memory, sensitivity = self.starts[run].copy(), np.zeros((2, n + 2 * p, width * BLOCK))
+            sensitivity[0, [*range(n), *range(n + p, n + 2 * p)], range(n + p)] = 1
             signals = self.dynamics, self.drift, record.inputs[first:end], record.outputs[first:end]
-            slopes = int(self.noise), sensitivity, jacobian
             for row in range(first, end, length):
-                count = min(length, end - row)
-                predict(*signals, row - first, memory, predicted[:count], _NO_ROWS, *slopes)
-                yield run, slice(row, row + count), jacobian[:count, :, :columns]
+                rows = slice(row, min(row + length, end))
+                derivatives = Derivatives(int(self.noise), weights[rows], sensitivity, jacobian)
+                differentiate(*signals, row - first, memory, derivatives)
+                yield run, rows, jacobian[: rows.stop - row, :, :columns]
 
     def rebased(self, basis: np.ndarray, centre: np.ndarray) -> "Estimate":
         """The same model, with its state x replaced by x' where x = basis x' + centre."""

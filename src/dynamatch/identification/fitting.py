@@ -112,8 +112,7 @@ class Objective:
         runs, memory = estimate.starts.shape
         curvature, slope = np.diag(precision), -precision * estimate.parameters()
         starts = np.zeros((runs, memory, memory + len(slope) + 1))
-        for run, rows, jacobian in estimate.jacobians(self.record):
-            jacobian *= weights[rows, :, None]
+        for run, rows, jacobian in estimate.jacobians(self.record, weights):
             flat = jacobian.reshape(-1, jacobian.shape[2])
             square, pull = flat.T @ flat, (errors[rows] * weights[rows]).ravel() @ flat
             curvature += square[memory:, memory:]
@@ -121,9 +120,9 @@ class Objective:
             starts[run, :, :-1] += square[:memory]
             starts[run, :, -1] += pull[:memory]
         moves = self._first_moves(estimate)
-        before = np.arange(memory - moves.shape[1], memory)
-        starts[:, before, before] += 1.0
-        starts[:, before, -1] += moves
+        for column in range(memory - moves.shape[1], memory):
+            starts[:, column, column] += 1.0
+        starts[:, -moves.shape[1] :, -1] += moves
         return Normal(curvature, slope, starts[:, :, :memory], starts[:, :, memory:])
 
     def precision(self, estimate: Estimate) -> np.ndarray:
@@ -141,8 +140,8 @@ class Objective:
 
 def _damped(curvature: np.ndarray, damping: float) -> np.ndarray:
     """Marquardt's damping, with a floor for what the data says nothing about."""
-    damped = curvature.copy()
-    diagonal = np.einsum("...ii->...i", damped)
+    damped, size = curvature.copy(), curvature.shape[-1]
+    diagonal = damped.reshape(-1, size * size)[:, :: size + 1]
     diagonal += damping * (diagonal + 1.0)
     return damped
 
