@@ -20,7 +20,6 @@ import dynamatch as dm
 
 LOGS = Path(__file__).resolve().parents[2] / "shared" / "logs"
 PAST = 20
-TARGETS = {"tanks": 0.40, "dryer": 0.11}
 
 
 def real_logs():
@@ -129,7 +128,7 @@ METHODS = [
 
 
 def compare(packages, seeds):
-    print("log    method       target  median error  CPU s  errors")
+    print("log    method       median error  CPU s  errors")
     for (name, (train, test)), (package, fit, seeded) in itertools.product(real_logs().items(), METHODS):
         if package in packages and importlib.util.find_spec(package):
             errors, seconds = [], []
@@ -138,7 +137,7 @@ def compare(packages, seeds):
                 simulate = fit(train, seed)
                 seconds.append(time.process_time() - began)
                 errors.append(error(simulate, test))
-            figures = f"{TARGETS[name]:6.2f} {np.median(errors):13.3f} {np.median(seconds):6.2f}"
+            figures = f"{np.median(errors):12.3f} {np.median(seconds):6.2f}"
             print(f"{name:6} {package:12} {figures}  {np.round(errors, 3)}", flush=True)
 
 

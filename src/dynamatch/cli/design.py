@@ -71,7 +71,13 @@ def _pairs(context: click.Context, parameter: click.Parameter, text: str | None)
 def command(
     file: Path, output: Path | None, report: Path | None, force: bool, as_json: bool, **options: Any
 ) -> None:
-    """Design a predictive controller, and tune a PID, for the MODEL that identify saved."""
+    """Design a predictive controller, and tune a PID, for the MODEL that identify saved.
+
+    It exits with 1 if the controller is not robust, or misses its deadline.
+
+    --json prints lookahead, period, robust, pid (each loop's kp, ki, kd, filter, input and output),
+    pid_robust, error and chatter (each for mpc and pid, on the model), file and report.
+    """
     from dynamatch.control.comparison import compare
     from dynamatch.control.mpc import MPC
     from dynamatch.control.scenario import ROBUST

@@ -43,6 +43,9 @@ def command(files: tuple[Path, ...], demo: bool, as_json: bool, **given: Any) ->
 
     It finds the delays, order, noise and cells by itself. If the logs are not enough, it says what experiment
     to run. Try `dynamatch identify --demo --report heater.html` first.
+
+    --json prints samples, period, cells, fit, order, delays, noise, horizon, uncertainty (of each step
+    response, as a share of it), inputs, outputs, disturbances, read_as, notes and file.
     """
     logs = _read(files, demo, given, as_json)
     from dynamatch.identification.experiment import InsufficientLog

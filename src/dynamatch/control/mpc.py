@@ -34,9 +34,9 @@ class MPC(Storable):
         model: From `identify`.
         input_limits: A (low, high) pair for each input, in its unit. They are never broken.
         rate_limits: For each input, the most that it may change, in its unit per second, or None. They are
-            never broken.
+            never broken, except to bring in an input that starts outside its limits.
         output_limits: For each output, a (low, high) pair in its unit, or None. Either side may be None.
-            They give way if they cannot be kept.
+            They are soft: noise and sudden loads still take an output across, so leave a margin.
         weights: For each output, what its squared error counts for, in standard deviations of the log.
         lookahead: How many samples ahead it predicts, dead time included. By default it chooses.
         deadline: The seconds that a step may take. It shortens its plans as far as it must.

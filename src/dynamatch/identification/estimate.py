@@ -106,7 +106,7 @@ class Estimate(NamedTuple):
         predict(self.dynamics, self.drift, inputs, outputs, first, memory, predicted, states)
 
     def jacobians(self, record: Record, weights: np.ndarray) -> Iterator[tuple[int, slice, np.ndarray]]:
-        """A run's number, some of its rows, and their predictions' weighted derivatives (rows, p, columns)."""
+        """A run's number, some of its rows, and their weighted derivatives (rows, p, columns)."""
         n, p = self.drift.shape
         columns = self.starts.shape[1] + sum(part.size for part in self.parts())
         length, width = (

@@ -116,7 +116,7 @@ def _signals(role: str, values: ArrayLike) -> np.ndarray:
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
-        signals: np.ndarray = np.array(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan), order="C")
+        signals: np.ndarray = np.ma.asanyarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{role} must be an array of real numbers ({error})") from error
     if signals.ndim not in (1, 2) or not signals.size:
@@ -128,6 +128,7 @@ def _signals(role: str, values: ArrayLike) -> np.ndarray:
         raise InputError(f"{role} has {columns:,} columns, and the limit is {MAX_COLUMNS}{advice}")
     if samples > MAX_SAMPLES:
         raise InputError(f"{role} has {samples:,} samples, and the limit is {MAX_SAMPLES:,}")
+    signals = np.array(np.ma.filled(signals, np.nan), order="C")
     if np.isinf(signals).any():
         row = np.isinf(signals).any(axis=1).argmax()
         raise InputError(f"{role}[{row}] is infinite; mark a missed sample with NaN")

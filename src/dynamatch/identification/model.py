@@ -25,24 +25,18 @@ class Model(Storable):
     """A plant with m inputs, d measured disturbances and p outputs. `identify` makes one from a log.
 
     Attributes:
-        dynamics: Its equations, on signals scaled as (value - centre) / scale.
         period: Seconds from one sample to the next.
-        refits: The same equations, each fitted without a part of the log.
-        input_centre: Shape (m + d,): the log's mean of each input and then each disturbance, in its unit.
-        input_scale: Shape (m + d,): their standard deviations in the log, in the same units.
-        output_centre: Shape (p,): the log's mean of each output, in its unit.
-        output_scale: Shape (p,): their standard deviations in the log, in the same units.
+        fit: For each output, 1 - RMS error / standard deviation, in free runs: 1 is perfect, and 0 is no
+            better than the mean. Each eighth of the log is run by a refit that left it out. The order, delays
+            and cells were chosen on the whole log, so a new log may score lower.
+        horizon: The length of those free runs, in samples. For a plant that does not settle, it is at most
+            100 beyond the dead time.
+        cells: How many local linear models the log passed through. 1 is a linear plant.
+        samples: How many samples it was fitted to.
+        noise: For each output, the standard deviation of a prediction one sample ahead, in its unit.
         input_range: Shape (m + d, 2): the least and most of each input and disturbance in the log, in its
             unit.
         output_range: Shape (p, 2): the least and most of each output in the log, in its unit.
-        noise: For each output, the deviation of a prediction one sample ahead, in the plant's units.
-        disturbance_noise: For each disturbance, the deviation of its sensor's noise, in its unit.
-        drift: Shape (n, p): how the sum of those errors, scaled, pushes the state, as a changing load does.
-        fit: For each output, 1 - RMS error / deviation, in free runs over samples that were not fitted.
-            1 is perfect, and 0 is no better than the mean.
-        horizon: The length of those free runs, in samples.
-        cells: How many local linear models the log passed through.
-        samples: How many samples it was fitted to.
         input_names: The log's name for each input.
         output_names: The log's name for each output.
         disturbance_names: The log's name for each disturbance.
@@ -52,18 +46,18 @@ class Model(Storable):
         notes: What `identify` noticed, a sentence each.
     """
 
-    dynamics: Dynamics
+    dynamics: Dynamics  # On signals scaled as (value - centre) / scale.
     period: float
-    refits: tuple[Dynamics, ...] = ()
-    input_centre: np.ndarray = _UNSET
+    refits: tuple[Dynamics, ...] = ()  # Each fitted without a part of the log.
+    input_centre: np.ndarray = _UNSET  # (m + d,): the inputs, then the disturbances
     input_scale: np.ndarray = _UNSET
     output_centre: np.ndarray = _UNSET
     output_scale: np.ndarray = _UNSET
     input_range: np.ndarray = _UNSET
     output_range: np.ndarray = _UNSET
     noise: np.ndarray = _UNSET
-    disturbance_noise: np.ndarray = _UNSET
-    drift: np.ndarray = _UNSET
+    disturbance_noise: np.ndarray = _UNSET  # (d,): the deviation of each one's sensor
+    drift: np.ndarray = _UNSET  # (n, p): how the sum of scaled errors pushes the state, as a load does
     fit: np.ndarray = _UNSET
     horizon: int = 0
     cells: int = _UNSET

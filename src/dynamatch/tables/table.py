@@ -113,6 +113,7 @@ def read_table(path: PathLike) -> Table:
             text for _, text in sample[: len(headings)][-_REPEATED_HEADINGS:] if any(map(str.isalpha, text))
         }
         numbers = [_write_rows(data, sample[len(headings) :], dialect, repeats)]
+        rows = len(numbers[0])
         for block_numbers, block in lines.blocks():
             if _is_regular(block, len(block_numbers), dialect) and not any(each in block for each in repeats):
                 data.write(block.encode())
@@ -120,6 +121,8 @@ def read_table(path: PathLike) -> Table:
             else:
                 texts = (f"{line}\n" for line in block.split("\n"))
                 numbers.append(_write_rows(data, zip(block_numbers, texts, strict=False), dialect, repeats))
+            rows += len(numbers[-1])
+            within_limit(rows * dialect.width, MAX_CELLS, "cells")
     line_numbers = np.concatenate(numbers)
     cells = _parse(data, line_numbers, dialect)
     if cells.empty:
@@ -150,7 +153,6 @@ def _write_rows(
 
 
 def _parse(data: io.BytesIO, lines: np.ndarray, dialect: Dialect) -> pd.DataFrame:
-    within_limit(len(lines) * dialect.width, MAX_CELLS, "cells")
     data.seek(0)
     try:
         with warnings.catch_warnings():
