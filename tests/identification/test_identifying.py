@@ -4,12 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
-from dynamatch.identification.adequacy import contradicted
+from dynamatch.identification.adequacy import contradicted, inverted
 from dynamatch.identification.causality import find_causes
+from dynamatch.identification.estimate import Estimate, Noise
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.glitches import held_readings
 from dynamatch.identification.record import join, standardise
 from dynamatch.identification.selection import select
+from tests.control.plants import model_of
 from tests.identification.plants import lag, levels, noise, square_wave, steady_gain, under_pi
 
 U, W = square_wave(600), square_wave(600, 11, seed=1)
@@ -67,6 +69,13 @@ def test_integrating_and_unstable_plants_from_a_plain_pi_log(pole):
     assert model.horizon <= 101 and model.fit > 0.8
 
 
+def test_a_response_that_overflows_is_not_taken_for_one_that_fades():
+    record = standardise(join([dm.Log(U, Y, 1)]))[0]
+    plant = model_of([[1, 0], [0, 0.5]], [[1], [1]], [[1, -1]], [0]).dynamics  # Both states end at the cap.
+    estimate = Estimate(plant, np.zeros((2, 1)), np.zeros((1, 4)), Noise.SENSOR)
+    assert inverted(estimate, record, np.array([True]), ["u"]) is None
+
+
 def test_feedback_against_a_wandering_load_does_not_bias_the_gain():
     inputs, readings = under_pi(0.9, 0.1, 1.5, 0.15, SETPOINTS, load=noise(600, 0.05, seed=7).cumsum())
     assert steady_gain(dm.identify(dm.Log(inputs, readings, 1))) == pytest.approx(1, rel=0.15)
@@ -92,6 +101,13 @@ def test_missed_samples_glitches_and_gaps_change_little():
     assert steady_gain(model) == pytest.approx(1, rel=0.01) and model.noise < 0.025
     assert model.samples == 560 and "Glitches and held readings taken as missed samples: 3." in model.notes
     assert log.outputs[250] == -9999
+
+
+def test_a_fault_code_in_an_input_is_bridged_whether_or_not_the_log_came_from_a_file():
+    inputs = U.copy()
+    inputs[[50, 200]] = -9999
+    model = dm.identify(dm.Log(inputs, Y, 1))
+    assert model.samples == 600 and model.input_range.tolist() == [[-1, 1]]
 
 
 @pytest.mark.parametrize("wait", [5, 3.5])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dynamatch.identification.causality import Causes
+from dynamatch.identification.dynamics import radius
 from dynamatch.identification.estimate import Estimate
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.record import Record
@@ -40,6 +41,8 @@ def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int)
 
 def inverted(linear: Estimate, record: Record, fed_back: np.ndarray, names: Sequence[str]) -> str | None:
     """Whether an input that may be `fed_back` has a step response that fades, as an inverted PI's does."""
+    if radius(linear.dynamics.transition[:, : linear.dynamics.order]) > 1 + 1 / record.samples:
+        return None  # It would seem to fade once its states overflow.
     point = np.zeros(linear.dynamics.transition.shape[1] - 1)
     samples = min(record.samples, SETTINGS.search_samples) + linear.dynamics.delays.max()
     sizes = np.abs(step_responses(linear.dynamics, point, samples)[: len(fed_back)]).max(axis=2)

@@ -41,6 +41,8 @@ def _foresight(record: Record, source: int, lags: int) -> np.ndarray | None:
     law, calm = _control_law(terms)
     own = terms @ law
     (past, newest, following, signal), answer = np.hsplit(terms, [-2 * p - 1, -p - 1, -1]), -law[-p - 1 : -1]
+    if np.linalg.norm(answer) < SETTINGS.foresight * np.linalg.norm(law[-2 * p - 1 : -p - 1]):
+        return None
     known = np.hstack([past, newest])
     answers = partial_correlation(signal[calm], newest[calm] @ answer, past[calm])
     foresees = partial_correlation(signal[calm], following[calm] @ answer, known[calm])
