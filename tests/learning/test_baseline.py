@@ -8,7 +8,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 
 import dynamatch as dm
-from dynamatch.learning.supervisor import clearly_better
+from dynamatch.learning.rounds import clearly_better
 from tests.learning.tasks import LINE, PLANE, THREE, Homing, reloaded, run_loop
 
 

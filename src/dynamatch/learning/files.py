@@ -10,7 +10,8 @@ from dynamatch.learning.baseline import Baseline
 from dynamatch.learning.core import Core
 from dynamatch.learning.own_loop import OwnLoop
 from dynamatch.learning.returns import Evaluation
-from dynamatch.learning.supervisor import ROLES, Best, Record, Round, Supervisor
+from dynamatch.learning.rounds import ROLES, Record, Round
+from dynamatch.learning.supervisor import Best, Supervisor
 from dynamatch.storage import Saved, require
 
 Kind = TypeVar("Kind", Record, Round)
