@@ -130,6 +130,6 @@ def test_a_race_ends_as_soon_as_it_is_decided_but_not_before(line, line_agent):
         teacher = Teacher(line_agent)
         evaluator = Evaluator(driver, teacher, 10**6, np.random.default_rng(0))
         evaluator.blank = TreePolicy(right, teacher.sensors, teacher.actions, np.zeros(2))
-        assert evaluator.race([wrong, right], 10**6) == right
+        assert evaluator.race([wrong, right], 10**6, is_final=False) == right
         assert evaluator.steps == 2 * 8 * 20
-        assert evaluator.race([near, wrong, right], 10**6) == right
+        assert evaluator.race([near, wrong, right], 10**6, is_final=False) == right

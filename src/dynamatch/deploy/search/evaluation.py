@@ -54,25 +54,15 @@ class Evaluator:
         """A judge with episodes that nobody has played yet."""
         return Judge(self.driver, until, self.cutoff, math.inf, int(self.rng.integers(2**30)), self._report)
 
-    def race(self, trees: list[Tree], until: float) -> Tree:
-        """The tree with the best return. The first is kept unless another is clearly better.
+    def race(self, trees: list[Tree], until: float, is_final: bool = True) -> Tree:
+        """The tree with the best return, by successive halving. The first wins unless clearly beaten.
 
-        A tree leaves once it surely cannot beat the leader by enough to matter, as in Maron and Moore's
-        (1994) races. If that would take too long, successive halving decides among those left.
+        A final race is run in full, as a few good episodes say nothing of a tree's rarer failures.
         """
         entries = {self.candidate(tree): tree for tree in dict.fromkeys(trees)}
-        field, judge, count = list(entries), self.judge(until), BUDGET.first_episodes
-        field[0].proven, halfway = True, self.share(1 / (2 * len(field)), until)
-        while len(field) > 1 and self.steps < halfway and count <= BUDGET.comparison_episodes // len(field):
-            while len(field[-1].episodes) < count and self.steps < until and all(map(judge.play, field)):
-                pass
-            if len(field[-1].episodes) < count:
-                break
-            leader = max(field, key=lambda each: each.returns(count).sum())
-            field, count = (
-                [each for each in field if each is leader or self._may_beat(each, leader)],
-                2 * count,
-            )
+        field, judge = list(entries), self.judge(until)
+        field[0].proven = True
+        field = field if is_final else self._contenders(field, judge)
         return entries[judge.race(field) if len(field) > 1 else field[0]]
 
     def compare(
@@ -126,6 +116,21 @@ class Evaluator:
             )
             self._report()
         return Steps.joined(seen).sample(most, self.rng)
+
+    def _contenders(self, field: list[Candidate], judge: Judge) -> list[Candidate]:
+        """Drop those that surely cannot beat the leader by enough to matter (Maron and Moore, 1994).
+
+        This stops short of the episodes that halving would give them all anyway.
+        """
+        count, end = BUDGET.first_episodes, self.share(1 / (2 * len(field)), judge.deadline)
+        while len(field) > 1 and self.steps < end and count * len(field) <= BUDGET.comparison_episodes:
+            while len(field[-1].episodes) < count:
+                if not all(map(judge.play, field)):
+                    return field
+            leader = max(field, key=lambda each: each.returns().sum())
+            field = [each for each in field if each is leader or self._may_beat(each, leader)]
+            count *= 2
+        return field
 
     def _may_beat(self, rival: Candidate, leader: Candidate) -> bool:
         ahead = lead(rival, leader)

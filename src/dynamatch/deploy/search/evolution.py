@@ -77,7 +77,7 @@ def evolve(tree: Tree, points: np.ndarray, evaluator: Evaluator, until: float) -
         if returns is None:
             break
         leads = returns[:, 0] - returns[:, 1]
-        idle = 0 if leads.any() else idle + 1
+        idle = 0 if np.abs(leads).mean() > evaluator.indifference else idle + 1
         if leads.any():
             typical += (EVOLUTION.forgetting if typical else 1.0) * (np.abs(leads).mean() - typical)
             weights = np.clip(leads / typical, -EVOLUTION.outlier, EVOLUTION.outlier)

@@ -20,7 +20,9 @@ def best_tree(
 ) -> Tree:
     """Imitate, pick the best tree by its return, and improve on that."""
     trees = _imitations(student, evaluator, leaves, evaluator.share(BUDGET.imitation, until), start)
-    tree = evaluator.race(trees[: IMITATION.finalists], evaluator.share(BUDGET.selection, until))
+    tree = evaluator.race(
+        trees[: IMITATION.finalists], evaluator.share(BUDGET.selection, until), is_final=False
+    )
     end = evaluator.share(BUDGET.survey, until)
     own, _ = evaluator.visit(tree, IMITATION.steps_a_round, end, EVOLUTION.states)
     taught = student.steps.sample(EVOLUTION.states, evaluator.rng)
@@ -54,7 +56,7 @@ def best_constant(constants: list[Tree], evaluator: Evaluator, until: float) -> 
     Where doing nothing is ruinous, any tree wins nearly all that lead, so the teacher's return caps it.
     """
     end = evaluator.share(BUDGET.constants, until)
-    constant = evaluator.race(constants, (evaluator.steps + end) / 2)
+    constant = evaluator.race(constants, (evaluator.steps + end) / 2, is_final=False)
     ours, theirs = evaluator.compare(constant, end, _is_stake_known)
     if len(theirs.episodes) < 2:
         return constant, None

@@ -114,7 +114,7 @@ class Evolution(NamedTuple):
     rate: float = 0.9
     forgetting: float = 0.2  # Of the typical lead, in each generation.
     outlier: float = 2.0  # In typical leads. One crash must not decide a generation.
-    patience: int = 3  # Generations on a plateau, after which the search may end.
+    patience: int = 3  # Generations on a plateau, or in which no change mattered, before it may end.
     snapshots: int = 4
     states: int = 4000  # From which the spreads are taken.
 
