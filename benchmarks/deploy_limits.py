@@ -80,7 +80,7 @@ LIMITS = {
         1024,
         1025,
         lambda size: (size,),
-        lambda size: dm.distill(agent(2, size, 5000), None, 8),
+        lambda size: dm.distill(agent(2, size, 20_000), None, 8),
     ),
     "a reading to distil": (1e30, 1.1e30, lambda size: (far_agent(size), None, 2), dm.distill),
     "4,096-cell rows, as rules": (4096, 4097, lambda size: (grid(size), "rules"), dm.export),

@@ -4,8 +4,6 @@ import copy
 import math
 import threading
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +11,14 @@ import numpy as np
 
 from dynamatch import storage
 from dynamatch.errors import InputError, positive_number, whole_number
-from dynamatch.jit import specialised
-from dynamatch.matching import candidates, choosing, saving, summary, updating
+from dynamatch.matching import candidates, checks, saving, summary, updating
 from dynamatch.matching.knobs import Range, Settings, as_float
 from dynamatch.matching.migration import from_format_1
 from dynamatch.matching.paper_search import PaperSearch
-from dynamatch.matching.refining import MISSING, Refiner
+from dynamatch.matching.refining import MISSING, Refiner, give_back
 from dynamatch.matching.space import Allowed, Space
-from dynamatch.matching.state import COST, MAX_FEATURES, SURCHARGE, TIME, new_state, with_context
-from dynamatch.matching.trial import Trial, checked_context, checked_cost, checked_times
+from dynamatch.matching.state import COST, MAX_FEATURES, TIME, new_state, with_context
+from dynamatch.matching.trial import Trial
 from dynamatch.partition.trees import locate
 
 if TYPE_CHECKING:
@@ -29,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NO_CONTEXT = np.zeros(0)
-_LEAST_MISS_RATE = 1e-6
 
 
 class Matcher(storage.Storable):
@@ -97,18 +93,9 @@ class Matcher(storage.Storable):
         max_step: float | None,
         strategy: str,
     ) -> None:
-        self._miss_rate = positive_number("miss_rate", miss_rate)
-        if not _LEAST_MISS_RATE <= self._miss_rate < 1.0:
-            raise InputError(
-                f"miss_rate is a share of ticks, from 1e-6 to below 1, such as 0.05; got {miss_rate!r}"
-            )
-        self._max_step = None if max_step is None else positive_number("max_step", max_step)
-        if self._max_step and self._max_step > 1.0:
-            raise InputError(f"max_step is a share of each range, up to 1, such as 0.2; got {max_step!r}")
-        if strategy not in ("bayesian", "paper"):
-            raise InputError(f'strategy must be "bayesian" or "paper", got {strategy!r}')
-        if strategy == "paper" and (space.ranged or max_step):
-            raise InputError('strategy="paper" takes only lists of values, and no Range or max_step')
+        self._miss_rate = checks.checked_miss_rate(miss_rate)
+        self._max_step = checks.checked_max_step(max_step)
+        checks.check_strategy(strategy, bool(space.ranged or max_step))
         self._space, self._lock, self._one_tick = space, threading.RLock(), np.zeros(1)
         self._state = new_state(space, self._miss_rate, seed)
         self._state.status[0]["max_step"] = self._max_step or math.inf
@@ -120,7 +107,7 @@ class Matcher(storage.Storable):
         self._deadline: float | None = None
         self.deadline = deadline
         operations: tuple[Any, Any, Any] = (
-            (paper.choose, paper.record, paper.recommend) if paper else _entry_points(space.ranged)
+            (paper.choose, paper.record, paper.recommend) if paper else updating.entry_points(space.ranged)
         )
         self._choose, self._record, self._recommend = operations
 
@@ -134,10 +121,9 @@ class Matcher(storage.Storable):
         Returns:
             A trial, to be run with its `settings` and given back to `tell`.
         """
-        point = _NO_CONTEXT if context is None else checked_context(context)
+        point = _NO_CONTEXT if context is None else checks.checked_context(context)
         with self._lock:
             if len(point) != self._features:
-                self._require_features(point)
                 self._adopt(len(point))
             if self._unfitted:
                 self._catch_up()
@@ -165,7 +151,7 @@ class Matcher(storage.Storable):
         if elapsed is None:
             elapsed = trial._ticks or perf_counter() - trial._asked
         if not isinstance(cost, float):
-            cost = as_float(cost) if type(cost) is int else checked_cost(cost)
+            cost = as_float(cost) if type(cost) is int else checks.checked_cost(cost)
         with self._lock:
             if trial._told:
                 raise InputError("this trial has been told already; ask for a new one")
@@ -173,7 +159,7 @@ class Matcher(storage.Storable):
                 ticks = self._one_tick
                 ticks[0] = elapsed
             else:
-                ticks = checked_times(elapsed)
+                ticks = checks.checked_times(elapsed)
             setting = candidates.admit(self._state, trial._row) if self._refiner else trial._setting
             due = self._record(self._state, setting, trial._context, cost, ticks)
             trial._told = True
@@ -193,12 +179,12 @@ class Matcher(storage.Storable):
         Raises:
             InputError: If a knob has no such value, or `allowed` rejects the settings.
         """
-        cost, ticks = checked_cost(cost), np.zeros(0) if elapsed is None else checked_times(elapsed)
-        point = _NO_CONTEXT if context is None else checked_context(context)
+        cost = checks.checked_cost(cost)
+        ticks = np.zeros(0) if elapsed is None else checks.checked_times(elapsed)
+        point = _NO_CONTEXT if context is None else checks.checked_context(context)
         with self._lock:
             row = self._checked_row("add", settings)
             if len(point) != self._features:
-                self._require_features(point)
                 self._adopt(len(point))
             state, budget = self._state, ["ticks", "misses", "slack", "open"]
             before, self._latest = state.status[budget].copy(), point
@@ -257,18 +243,8 @@ class Matcher(storage.Storable):
 
     @allowed.setter
     def allowed(self, function: Allowed) -> None:
-        if not callable(function):
-            raise InputError(f"allowed must be a function that takes a dict of settings, got {function!r}")
         with self._lock:
-            state, settings = self._state, int(self._state.status[0]["settings"])
-            if self._refiner and not self._refiner.missing:
-                raise InputError("allowed cannot be changed; make a new Matcher, and add this one's results")
-            offered = state.beliefs[: state.partition.size[0], SURCHARGE, :settings].min(axis=0) < math.inf
-            rows = state.values[:settings][offered | (state.told[:settings] >= 0)].tolist()
-            if not all(function(self._space.decode(row)) for row in rows):
-                raise InputError("this function rejects settings that the Matcher's own allowed= had passed")
-            if self._refiner:
-                self._refiner.allowed, self._refiner.missing = function, False
+            give_back(function, self._refiner, self._space, self._state)
 
     @property
     def feasible(self) -> bool:
@@ -317,17 +293,11 @@ class Matcher(storage.Storable):
         Returns:
             The Matplotlib figure.
         """
-        from matplotlib.figure import Figure  # Importing it takes longer than a loop should wait.
+        from dynamatch.matching.plotting import plot_results  # Matplotlib is slow to import.
 
-        from dynamatch.matching.plotting import draw_results
-
-        axes = axes or Figure(layout="constrained").subplots()
-        draw_results(axes, self.results(context), self.best(context), self._deadline, self._miss_rate)
-        figure: Any = axes.figure
-        if path is not None:
-            with storage.replacing(path) as file:
-                figure.savefig(file, format=Path(path).suffix[1:] or "png")
-        return figure
+        return plot_results(
+            path, axes, self.results(context), self.best(context), self._deadline, self._miss_rate
+        )
 
     def save(self, path: storage.PathLike) -> None:
         """Write a file from which `dm.load` resumes exactly. Trials that are open cannot be told to the copy.
@@ -385,18 +355,8 @@ class Matcher(storage.Storable):
         return matcher
 
     def __repr__(self) -> str:
-        size = ", ".join(self._space.knobs) if self._refiner else f"{len(self._space.grid):,} settings"
-        heading = f"Matcher of {size} after {self.trials:,} trials"
-        if self._deadline is not None:
-            heading += f"; {self.missed:.1%} of ticks missed the deadline of {self._deadline * 1e3:.4g} ms"
-        lines = [heading]
-        if not self.feasible:
-            lines.append("No setting meets the deadline, so it takes the quickest.")
-        if self._refiner and self._refiner.missing:
-            lines.append(f"Note: {MISSING}.")
-        if self.cells == 1:
-            return "\n".join(lines + summary.results_table(self.results(), self.best(), bool(self._deadline)))
-        return "\n".join(lines + summary.regions_table(self._state, self._latest, self.best, self.results))
+        notes = [f"Note: {MISSING}."] if self._refiner and self._refiner.missing else []
+        return "\n".join(summary.overview(self, self._space, self._state, self._latest, notes))
 
     def _checked_row(self, name: str, settings: object) -> np.ndarray:
         row = self._space.encode(name, settings)
@@ -421,36 +381,15 @@ class Matcher(storage.Storable):
     def _point(self, context: Any) -> np.ndarray:
         if context is None:
             return self._latest
-        point = checked_context(context)
-        self._require_features(point)
+        point = checks.checked_context(context)
+        checks.require_features(len(point), self._features)
         return point if self._features else _NO_CONTEXT
 
-    def _require_features(self, point: np.ndarray) -> None:
-        if self._features not in (None, len(point)):
-            before, now = (
-                f"a context of length {size}" if size else "no context"
-                for size in (self._features, len(point))
-            )
-            raise InputError(f"the first trial had {before} and this call has {now}; keep them the same")
-
     def _adopt(self, features: int) -> None:
+        checks.require_features(features, self._features)
         if features and self._paper:
             raise InputError('strategy="paper" has no use for a context; leave out one of the two')
         self._features = features
         if features:
             updating.rehearse(features=1)
             self._state = with_context(self._state, features)
-
-
-@cache
-def _entry_points(ranged: bool) -> tuple[Any, Any, Any]:
-    """Compile the whole search by a rehearsal, and return the quick ways in to its three kernels.
-
-    Those skip 2 µs of working out the arguments' types, so every caller must pass exactly these.
-    """
-    state, numbers = updating.rehearse(ranged), np.ones(1)
-    return (
-        specialised(choosing.choose, state, numbers),
-        specialised(updating.record, state, 0, numbers, 1.0, numbers),
-        specialised(choosing.recommend, state, numbers),
-    )

@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
+from dynamatch import storage
 from dynamatch.matching.knobs import Settings
 from dynamatch.matching.summary import Result, describe_value
 
@@ -15,6 +19,17 @@ class _PlainLogFormatter(LogFormatter):
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return super().__call__(x, pos) and f"{x:g}"
+
+
+def plot_results(path: storage.PathLike | None, axes: Axes | None, *results: Any) -> Figure:
+    """`draw_results`, on a new figure unless there are `axes`, and saved if there is a `path`."""
+    axes = axes or Figure(layout="constrained").subplots()
+    draw_results(axes, *results)
+    figure: Any = axes.figure
+    if path is not None:
+        with storage.replacing(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:] or "png")
+    return figure
 
 
 def draw_results(

@@ -10,7 +10,7 @@ import numpy as np
 
 from dynamatch.errors import InputError
 from dynamatch.matching.candidates import propose, value_at
-from dynamatch.matching.space import Allowed, Space
+from dynamatch.matching.space import Allowed, Space, require_callable
 from dynamatch.matching.state import CANDIDATES, SURCHARGE, State
 
 _ATTEMPTS = 10_000  # Random settings that are put to `allowed` in search of a first one.
@@ -67,6 +67,20 @@ class Refiner:
         except (pickle.PicklingError, AttributeError, TypeError):  # As for a lambda.
             return Refiner, (self.space, None, True)
         return Refiner, (self.space, self.allowed, self.missing)
+
+
+def give_back(allowed: Allowed, refiner: Refiner | None, space: Space, state: State) -> None:
+    """Put a function in the place of the one that a file could not hold, if it passes all that did."""
+    require_callable(allowed)
+    if refiner and not refiner.missing:
+        raise InputError("allowed cannot be changed; make a new Matcher, and add this one's results")
+    settings = state.status[0]["settings"]
+    offered = state.beliefs[: state.partition.size[0], SURCHARGE, :settings].min(axis=0) < math.inf
+    rows = state.values[:settings][offered | (state.told[:settings] >= 0)].tolist()
+    if not all(allowed(space.decode(row)) for row in rows):
+        raise InputError("this function rejects settings that the Matcher's own allowed= had passed")
+    if refiner:
+        refiner.allowed, refiner.missing = allowed, False
 
 
 class _Probe(pickle.Pickler):

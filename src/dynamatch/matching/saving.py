@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dynamatch.errors import InputError, finite_number, whole_number
+from dynamatch.matching.checks import checked_context
 from dynamatch.matching.knobs import Knob, Range
 from dynamatch.matching.space import Space
 from dynamatch.matching.state import (
@@ -24,7 +25,6 @@ from dynamatch.matching.state import (
     VARIANCE,
     State,
 )
-from dynamatch.matching.trial import checked_context
 from dynamatch.partition.trees import node_arrays, read_nodes
 from dynamatch.storage import Saved, require
 

@@ -40,8 +40,8 @@ class Space:
 
     def __init__(self, knobs: Mapping[str, Range | Iterable[Any]], allowed: Allowed | None = None) -> None:
         self.knobs = checked_knobs(knobs)
-        if allowed is not None and not callable(allowed):
-            raise InputError(f"allowed must be a function that takes a dict of settings, got {allowed!r}")
+        if allowed is not None:
+            require_callable(allowed)
         self._ranked = {
             name: sorted(knob) if isinstance(knob, list) and is_ordered(knob) else knob
             for name, knob in self.knobs.items()
@@ -99,6 +99,12 @@ class Space:
                 where = f"in {knob!r}" if isinstance(knob, Range) else "among its values"
                 raise InputError(f"{name} sets {key} to {settings[key]!r}, which is not {where}")
         return np.array(row, np.float64)
+
+
+def require_callable(allowed: object) -> None:
+    """Refuse an `allowed` that is no function."""
+    if not callable(allowed):
+        raise InputError(f"allowed must be a function that takes a dict of settings, got {allowed!r}")
 
 
 def _reader(knob: Knob) -> Callable[[float], Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from dynamatch.matching.knobs import Settings
 from dynamatch.matching.space import Space
 from dynamatch.matching.state import COST, MEAN, MEMORY, PENALTY, TIME, State
 from dynamatch.partition.trees import locate
+
+if TYPE_CHECKING:
+    from dynamatch.matching.matcher import Matcher
 
 _SHOWN = 10
 _LARGEST_LOG = 700.0  # Of a finite float.
@@ -96,6 +99,21 @@ def describe_region(limits: np.ndarray) -> str:
         for feature, (low, high) in enumerate(limits)
         if math.isfinite(low) or math.isfinite(high)
     )
+
+
+def overview(
+    matcher: "Matcher", space: Space, state: State, context: np.ndarray, notes: list[str]
+) -> list[str]:
+    """The lines that a Matcher prints: a heading, any notes, and a table of its settings or its regions."""
+    size = ", ".join(space.knobs) if space.ranged else f"{len(space.grid):,} settings"
+    heading, deadline = f"Matcher of {size} after {matcher.trials:,} trials", matcher.deadline
+    if deadline is not None:
+        heading += f"; {matcher.missed:.1%} of ticks missed the deadline of {deadline * 1e3:.4g} ms"
+    if not matcher.feasible:
+        notes = ["No setting meets the deadline, so it takes the quickest.", *notes]
+    if matcher.cells == 1:
+        return [heading, *notes, *results_table(matcher.results(), matcher.best(), bool(deadline))]
+    return [heading, *notes, *regions_table(state, context, matcher.best, matcher.results)]
 
 
 def results_table(found: Sequence[Result], best: Settings, timed: bool) -> list[str]:

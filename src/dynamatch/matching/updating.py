@@ -7,14 +7,15 @@ comes as soon as there is enough of it.
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from dynamatch.jit import inlined, kernel, routine
+from dynamatch.jit import inlined, kernel, routine, specialised
 from dynamatch.matching.calling import quick
 from dynamatch.matching.candidates import admit, describe, offer
 from dynamatch.matching.changes import mark_change, watch
-from dynamatch.matching.choosing import set_bounds
+from dynamatch.matching.choosing import choose, recommend, set_bounds
 from dynamatch.matching.contexts import review
 from dynamatch.matching.evidence import TINY, context_effect, gather, squash
 from dynamatch.matching.failures import charge_failures
@@ -95,6 +96,20 @@ def rehearse(ranged: bool = False, timed: bool = False, features: int = 0) -> St
     describe(state, admit(state, numbers) if ranged else 0, 1)
     refit(state, context, record(state, 0, context, 1.0, numbers), Refiner(space, None) if ranged else None)
     return state
+
+
+@cache
+def entry_points(ranged: bool) -> tuple[Any, Any, Any]:
+    """Compile the whole search by a rehearsal, and return the quick ways in to its three kernels.
+
+    Those skip 2 µs of working out the arguments' types, so every caller must pass exactly these.
+    """
+    state, numbers = rehearse(ranged), np.ones(1)
+    return (
+        specialised(choose, state, numbers),
+        specialised(record, state, 0, numbers, 1.0, numbers),
+        specialised(recommend, state, numbers),
+    )
 
 
 def begin(state: State, refine: Refiner | None) -> None:
