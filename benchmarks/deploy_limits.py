@@ -16,7 +16,7 @@ CAP = 2**30  # Bytes of address space, beyond what the process has when the job 
 
 
 def agent(sensors=2, actions=2, steps=2000):
-    return dm.learn(Drift(sensors, actions), steps)
+    return dm.learn(Drift(sensors, actions, continuous=False), steps)
 
 
 def far_agent(reading):
@@ -27,7 +27,7 @@ def far_agent(reading):
 
 
 def grid(across):
-    env = Drift(2, 2)
+    env = Drift(2, 2, continuous=False)
     taught = dm.GridAgent(env.observation_space, env.action_space, [across, 4096], bounds=(-3, 3))
     return taught.learn(env, 2000)
 
@@ -67,7 +67,7 @@ LIMITS = {
     "leaves, on an env": (
         256,
         257,
-        lambda size: (agent(16, 8, 20_000), Drift(16, 8).simulator(), size),
+        lambda size: (agent(16, 8, 20_000), Drift(16, 8, continuous=False).simulator(), size),
         dm.distill,
     ),
     "terms, of 256 sensors": (

@@ -44,7 +44,7 @@ def peer_tree(agent, leaves, seed):
 
 
 def measure(sensors, steps, leaves, folder):
-    env = Drift(sensors, 3)
+    env = Drift(sensors, 3, continuous=False)
     agent, simulator = dm.learn(env, steps, seed=5000), env.simulator()
     agent.save(folder / "agent.npz")
     points = agent.core.visited()

@@ -123,7 +123,7 @@ def _what_it_learned(agent: Learner, recording: Recording) -> list[Picture | Tab
 
 def _maps(agent: Learner, plane: maps.Plane, recording: Recording) -> Figure:
     policy, heads = agent.policy, min(agent.policy.actions.size, _MOST_HEADS)
-    figure, everything = panels(1 + heads // 2, 2, 3.0, Margins(right=0.95))
+    figure, everything = panels(1 + heads // 2, 2, 3.0, Margins(right=0.95, below=0.7))
     for spare in everything[1 + heads :]:
         spare.remove()
     *by_action, by_value = drawn = everything[: 1 + heads]
@@ -147,10 +147,9 @@ def _label(axes: Axes, plane: maps.Plane, recording: Recording, names: list[str]
     heights = (
         recording.points[:, up] if up != across else np.full(len(recording.points), plane.ranges[1].mean())
     )
-    axes.plot(
-        recording.points[:, across], heights, ".", color="#1c2430", markersize=2.5, scalex=False, scaley=False
-    )
-    axes.set_xlabel(names[across][:40], parse_math=False)
+    (dots,) = axes.plot(recording.points[:, across], heights, "o", scalex=False, scaley=False)
+    dots.set(color="#1c2430", markersize=3, markeredgecolor="white", markeredgewidth=0.5)
+    axes.set_xlabel(names[across][:40], labelpad=14, parse_math=False)  # Clear of an offset's text.
     if up == across:
         axes.set_yticks([])
     else:

@@ -112,7 +112,7 @@ def draw_cells(panels: Sequence[Axes], policy: Policy, plane: Plane) -> None:
         cells
     )
     for axes in panels:
-        axes.plot(*edges, "s", color="#303030", markersize=0.7, markeredgewidth=0, scalex=False, scaley=False)
+        axes.plot(*edges, "s", color="#484848", markersize=0.7, markeredgewidth=0, scalex=False, scaley=False)
 
 
 def _show(axes: Axes, plane: Plane, image: np.ndarray, **style: object) -> AxesImage:
