@@ -20,7 +20,7 @@ from benchmarks import tracking_heads, tracking_scenes
 from benchmarks.simulated_heads import Blocking, Servo, Visca, closed_loop, rms, tracker_for, waypoints
 from benchmarks.tracking import CAMERAS, camera_for
 from dynamatch import tracking
-from dynamatch.tracking.replay import replay, score
+from dynamatch.tracking.replay import replay, score, stage
 
 _NAMES = (each.name for each in pkgutil.walk_packages(tracking.__path__, "dynamatch.tracking."))
 TUNINGS = {
@@ -28,54 +28,48 @@ TUNINGS = {
     for name in _NAMES
     if hasattr(module := importlib.import_module(name), "TUNING")
 }
-PREDICTORS = (
-    "at rest",
-    "raw velocity",
-    "smooth velocity",
-    "raw acceleration",
-    "smooth acceleration",
-    "regression",
-    "last cycle",
-    "sinusoid",
-)
+PREDICTORS = {
+    "quick filter": "recordings kicks",
+    "smooth filter": "recordings heads",
+    "regression": "recordings heads",
+    "last cycle": "periodic heads",
+    "sinusoid": "periodic slow_cycles",
+}
 # A rule is removed by the value of a constant that makes it idle.
 RULES = {
     "blending.worst": (1e30, "recordings"),
-    "blending.other_axis": (0, "recordings periodic"),
-    "blending.first_lead": (0, "recordings"),
+    "blending.other_axis": (0, "recordings"),
+    "blending.later_rate": (0.07, "recordings heads"),
     "cycle.interpolation": (0, "periodic"),
     "forecaster.bound": (1e30, "recordings"),
-    "forecaster.youth": (1e30, "starts"),
-    "forecaster.scored_gap": (1e30, "losses blocking"),
+    "steering.youth": (1e30, "good_guesses jumps"),
     "forecaster.patchy": (2, "ellipse"),
-    "regression.speed_noise": (0, "recordings"),
-    "sinusoid.stride": (1, "periodic"),
-    "gating.errors": (1e30, "recordings decoys"),
-    "gating.jumps": (0, "recordings"),
-    "gating.kick": (1e30, "recordings losses"),
-    "steering.margin": (1e30, "recordings losses"),
-    "estimator.explained": (1e-30, "periodic"),
-    "estimator.harmful": (1e30, "starts"),
-    "estimator.excitation": (0, "heads starts"),
-    "estimator.dead_zone": (1, "heads starts"),
-    "estimator.leak": (0, "heads starts"),
-    "estimator.gap": (1e30, "losses heads"),
+    "regression.forgetting": (0, "recordings"),
+    "sinusoid.stride": (1, "slow_cycles"),
+    "sinusoid.alias": (1, "ellipse"),
+    "sinusoid.ridge": (1e-9, "ellipse"),
+    "gating.errors": (1e30, "decoys"),
+    "gating.strides": (0, "recordings"),
+    "gating.jumps": (0, "recordings hardest"),
+    "gating.kick": (1e30, "hardest"),
+    "estimator.harmful": (0, "heads no_encoders"),
+    "estimator.excitation": (0, "misfits"),
+    "estimator.gap": (1e30, "occlusions"),
+    "estimator.erratic": (1e30, "ellipse"),
+    "estimator.leak": (0, "gains"),
     "estimator.floor": (1e-100, "jumps"),
-    "supervisor.slowing": (0, "jumps starts"),
+    "estimator.window": (0, "good_guesses"),
+    "model.switch": (1e30, "jumps"),
+    "supervisor.slowing": (0, "jumps misfits"),
     "rest.settling": (1e30, "starts"),
     "rest.significance": (1e30, "starts"),
-    "blocking.dwell": (0, "blocking"),
-    "glimpses.leaps": (2, "ellipse"),
-    "particles.returning": (0, "losses"),
-    "particles.remoteness": (0, "losses"),
-    "particles.distance": (0, "losses"),
-    "particles.loyalty": (1, "losses"),
-    "states.known": (0, "periodic"),
-    "sinusoid.alias": (1, "ellipse"),
-    "estimator.erratic": (1e30, "ellipse"),
+    "rest.adaptation": (0, "twitches"),
     "blocking.damping": (1, "blocking"),
-    "states.edge": (1e30, "losses"),
+    "blocking.settling": (20, "blocking_starts"),
+    "glimpses.leaps": (2, "ellipse"),
+    "particles.returning": (0, "returns"),
 }
+_WIDE = CAMERAS["loose, wide"], CAMERAS["tight, wide"]  # No target is lost, so the search adds no noise.
 
 
 @cache
@@ -83,49 +77,117 @@ def _scenes(group):
     if group == "periodic":
         return [scene.first(900) for scene in tracking_scenes.periodic().values()]
     chosen = tracking_scenes.HELD_OUT if group == "recordings" else tracking_scenes.TUNED_ON
-    return list(tracking_scenes.recorded(chosen).values())
+    return [scene.first(900) for scene in tracking_scenes.recorded(chosen).values()]
 
 
-def replays(group, kind, seed):
+def _jittered(scene, seed):
+    stride = np.nanmedian(np.hypot(*np.diff(scene.targets, axis=0).T))
+    return scene._replace(targets=np.random.default_rng(seed).normal(scene.targets, 0.02 * stride))
+
+
+def replays(groups, cameras, kind, seed, encoders=True):
     """Each scene under each camera, with a detector's jitter added. Latencies take turns."""
-    random = np.random.default_rng(seed)
-    for row, scene in enumerate(_scenes(group)):
-        stride = np.nanmedian(np.hypot(*np.diff(scene.targets, axis=0).T))
-        for column, limits in enumerate(CAMERAS.values()):
-            for latency in ((row + column) % 3, (row + column) % 3 + 3):
-                camera, jitter = (
-                    camera_for(scene, *limits, latency),
-                    random.normal(0, 0.02 * stride, scene.targets.shape),
-                )
-                path = replay(
-                    scene._replace(targets=scene.targets + jitter), kind(camera, scene.period, seed)
-                )
-                yield score(scene, camera, path, len(path) // 3).rms_error
+    for row, scene in enumerate(scene for group in groups.split() for scene in _scenes(group)):
+        for column, limits in enumerate(cameras):
+            camera = camera_for(scene, *limits, (row + 3 * column) % 6)
+            tracker = kind(camera, scene.period, seed)
+            path = replay(_jittered(scene, seed), tracker, None if encoders else camera.latency)
+            yield score(scene, camera, path, len(path) // 3).rms_error
+
+
+def _forecasts(truth, noise, kind, seed):
+    """The error of a camera with no limits to speak of, four frames late."""
+    scene, camera = stage(np.arange(float(len(truth))), truth), dm.Camera(1e4, 1e4, latency=3)
+    seen = scene._replace(targets=np.random.default_rng(seed).normal(truth, noise))
+    return score(scene, camera, replay(seen, kind(camera, 1.0, seed)), len(truth) // 2).rms_error
+
+
+def kicks(kind, seed):
+    """A ball that changes its velocity at random moments."""
+    random = np.random.default_rng(0)
+    velocities = np.repeat(random.normal(0, 10, (60, 2)), random.multinomial(1800, [1 / 60] * 60), 0)
+    yield _forecasts(velocities.cumsum(axis=0), 0.2, kind, seed)
+
+
+def slow_cycles(kind, seed):
+    for frames in (70, 110, 140):
+        turns = 2 * np.pi * np.arange(900) / frames
+        yield _forecasts(np.column_stack([400 * np.cos(turns), 100 * np.sin(turns)]), 10, kind, seed)
+
+
+def gains(kind, seed):
+    """The error of the learned gain, plus 1%, for a head that obeys exactly and has no encoders."""
+    for row, scene in enumerate(_scenes("recordings") + _scenes("periodic")):
+        camera = camera_for(scene, *_WIDE[0], row % 6)
+        tracker = kind(camera, scene.period, seed)
+        replay(_jittered(scene, seed), tracker, camera.latency)
+        yield 0.01 + abs(math.log(tracker.head.gain))
 
 
 def ellipse(kind, seed):
-    scene, camera = tracking_scenes.ellipse(2000), dm.Camera(300, 205)
-    yield score(scene, camera, replay(scene, kind(camera, 1.0, seed)), 1500).rms_error
+    """The paper's target, at several phases."""
+    for each in range(6):
+        scene, camera = tracking_scenes.ellipse(1500, phase=0.17 * each), dm.Camera(300, 205)
+        yield score(scene, camera, replay(scene, kind(camera, 1.0, 6 * seed + each)), 500).rms_error
 
 
-def on_heads(heads, delays, kind, seed):
+def returns(kind, seed):
+    """A target that outruns the camera, turns round out of sight, and goes back to where it was."""
+    for each in range(12):
+        along = np.interp(np.arange(300), [20, 60 + each, 100 + 2 * each], [0, 200, 0])
+        scene = stage(np.arange(300.0), np.outer(along, (np.cos(each), np.sin(each))))
+        camera = dm.Camera(60, 2.5, each % 4)
+        yield score(scene, camera, replay(scene, kind(camera, 1.0, 12 * seed + each))).rms_error
+
+
+@cache
+def _moving_targets(fps):
+    return [targets[: 20 * fps] for targets in list(tracking_heads.scenes(fps).values())[1:]]
+
+
+def on_heads(heads, delays, kind, seed, hidden=0):
+    """The target is `hidden` for so many frames in every 150."""
     for head in heads:
-        for row, targets in enumerate(list(tracking_heads.scenes(head.fps).values())[1:]):
+        for row, targets in enumerate(_moving_targets(head.fps)):
+            detections = np.where(np.arange(len(targets))[:, None] % 150 < 150 - hidden, targets, np.nan)
             for column, delay in enumerate(delays):
-                scale = tracking_heads.SCALES[(row + column) % 2]
-                yield tracking_heads.error(
-                    head(delay), targets[: 25 * head.fps], scale, seed + column, kind=kind
-                )
+                scale, own = tracking_heads.SCALES[(row + column) % 2], 20 * seed + 4 * column + row
+                tracker = tracker_for(head, scale, own, kind)
+                path = closed_loop(head(delay), tracker, targets, scale, own, detections)
+                yield rms(path, targets, 3 * head.fps)
 
 
-def starts(kind, seed):
+def starts(heads, kind, seed):
     """A still target, from the centre of the view outwards."""
-    for head in (Servo, Visca):
+    for head in heads:
         for each in range(12):
-            targets = waypoints([0, 8], [each**1.2] * 2, tilt=0.3 * each)
-            yield tracking_heads.error(
-                head((0.1, 0.3, 0.5)[each % 3]), targets, 1.2, 20 * seed + each, kind=kind
-            )
+            targets = waypoints([0, 15], [each**1.2] * 2, head.fps, tilt=0.3 * (each + 1))
+            delay = (0.1, 0.3, 0.5)[each % 3]
+            yield tracking_heads.error(head(delay), targets, 1.2, 20 * seed + each, kind=kind)
+
+
+def good_guesses(kind, seed):
+    """The first five seconds, for a tracker that is told about the right latency."""
+    for head in (Servo, Visca):
+        for row, targets in enumerate(_moving_targets(head.fps)):
+            for delay in (0.1, 0.3):
+                tracker = tracker_for(head, 1, seed, kind, {"latency": delay + 0.04})
+                yield rms(closed_loop(head(delay), tracker, targets[:150], 1, 4 * seed + row), targets[:150])
+
+
+def misfits(kind, seed):
+    """A still target, and heads that no candidate fits."""
+    targets = waypoints([0, 40], [6, 6])
+    for head, scale in ((Servo(3.2), 1), (Servo(0.1, lag=0.8), 1), (Visca(0.2), 3)):
+        yield rms(closed_loop(head, tracker_for(head, 1, seed, kind), targets, scale, seed), targets, 750)
+
+
+def twitches(kind, seed):
+    """One more than the degrees that a servo turns in half a minute, after settling on a still target."""
+    for each in range(6):
+        targets = waypoints([0, 35], [5 + each / 6] * 2)
+        path = closed_loop(Servo(), tracker_for(Servo, 1, seed, kind), targets, 1, 6 * seed + each)
+        yield 1 + np.abs(np.diff(path[150:], axis=0)).sum()
 
 
 def jumps(kind, seed):
@@ -147,25 +209,23 @@ def decoys(kind, seed):
 
 
 TRIALS = {
-    **{group: partial(replays, group) for group in ("recordings", "periodic", "losses")},
+    "recordings": partial(replays, "recordings", _WIDE),
+    "periodic": partial(replays, "periodic", CAMERAS.values()),
+    "hardest": partial(replays, "hardest", CAMERAS.values()),
+    "no_encoders": partial(replays, "recordings periodic", _WIDE, encoders=False),
     "heads": partial(on_heads, (Servo, Visca), (0.1, 0.4)),
+    "occlusions": partial(on_heads, (Servo, Visca), (0.2,), hidden=30),
     "blocking": partial(on_heads, (Blocking,), (0.1, 0.25, 0.5)),
-    **{trial.__name__: trial for trial in (ellipse, starts, jumps, decoys)},
+    "starts": partial(starts, (Servo, Visca)),
+    "blocking_starts": partial(starts, (Blocking,)),
+    **{trial.__name__: trial for trial in (ellipse, returns, kicks, slow_cycles, jumps, decoys)},
+    **{trial.__name__: trial for trial in (gains, good_guesses, misfits, twitches)},
 }
 
 
 def errors(trial, seeds, kind=dm.Tracker):
     """The geometric mean for each seed, or NaN if the trial's recordings are absent."""
     return np.array([geometric_mean([*TRIALS[trial](kind, seed)] or [math.nan]) for seed in seeds])
-
-
-def without_predictor(number):
-    def kind(*arguments, **options):
-        tracker = dm.Tracker(*arguments, **options)
-        tracker._state["forecaster"]["blend"]["handicaps"][number] = 1e100
-        return tracker
-
-    return kind
 
 
 @contextlib.contextmanager
@@ -196,8 +256,9 @@ def main():
             print(f"{part:24}", ", ".join(figures), flush=True)
 
     print(sum(each.nbytes // 8 for each in TUNINGS.values()), f"tuning numbers, for {len(TUNINGS)} methods")
-    for number, name in enumerate(PREDICTORS):
-        report(name, "recordings periodic" if number > 4 else "recordings heads", without_predictor(number))
+    for number, (name, trials) in enumerate(PREDICTORS.items()):
+        handicaps = 1e100 * np.eye(len(PREDICTORS))[number]
+        report(name, trials, change=partial(changed, "blending.handicaps", handicaps))
     report("lookahead", "periodic", partial(dm.Tracker, lookahead=1))
     for constant, (value, trials) in RULES.items():
         report(constant, trials, change=partial(changed, constant, value))

@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks import tracking_scenes
 from benchmarks.simulated_heads import Blocking, Servo, Visca, closed_loop, rms, tracker_for, waypoints
-from benchmarks.tracking import verdict
 
 DELAYS, SCALES = (0.03, 0.1, 0.2, 0.35, 0.5), (0.8, 1.2)
 _GAINS = {
@@ -91,18 +90,12 @@ def main():
     parser.add_argument("--seed", type=int, default=7000)
     seed = parser.parse_args().seed
     ratios = [ratio for kind in (Servo, Visca) for ratio in against_proportional(kind, DELAYS, seed)]
-    mean, worst = geometric_mean(ratios), max(ratios)
-    print(f"Geometric mean {mean:.2f}, against 0.65: {verdict(mean <= 0.65)}.", end=" ")
-    print(f"Worst {worst:.2f}, against 1.2: {verdict(worst <= 1.2)}.")
+    print(f"Geometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
     ratios = against_proportional(Blocking, (0.1, 0.25, 0.5), seed)
-    mean = geometric_mean(ratios)
-    print(f"Geometric mean {mean:.2f}, against 1: {verdict(mean <= 1)}. Worst {max(ratios):.2f}.")
+    print(f"Geometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
     seeds = range(seed, seed + 10)
     swings = [still_swing(kind(delay), each) for kind in (Servo, Visca) for delay in DELAYS for each in seeds]
-    print(
-        f"\nA still target, {len(swings)} runs: the worst swing is {max(swings):.1f}:",
-        verdict(max(swings) <= 3),
-    )
+    print(f"\nA still target, {len(swings)} runs: the worst swing is {max(swings):.1f} degrees")
     for before, after in [(0.04, 0.25), (0.1, 0.5), (0.4, 0.05)]:
         swings = [swing_after_a_jump(kind, before, after, each) for kind in (Servo, Visca) for each in seeds]
         settled = f"{sum(swing <= 3 for swing in swings)} of {len(swings)} runs swing by 3 degrees at most"

@@ -14,8 +14,8 @@ _MOT, _ETH = "mot15_tud_stadtmitte_gt.txt", "eth_biwi_pedestrians.txt"
 _FOOTBALL, _MOUSE = "lastrow_football_goal_long.csv", "deeplabcut_mouse_openfield_head.csv"
 _ALL = slice(None)
 
-# By name: the file, how to read it, and which rows. The tracker's constants were not fitted to these,
-# although on other rows, ids and body parts of the same files, beside other recordings and synthetic tracks.
+# By name: the file, how to read it, and which rows. The tracker's constants were fitted to other rows,
+# ids and body parts of the same files. These have served to find faults and to choose parts.
 HELD_OUT = {
     "smooth: walker 8": (_MOT, {"fps": 25, "id": 8}, _ALL),
     "smooth: walker 9": (_MOT, {"fps": 25, "id": 9}, _ALL),
@@ -50,7 +50,7 @@ def recorded(choices):
 
 
 def periodic(frames=1800):
-    """Cleanly periodic scenes, none of which the constants were fitted to."""
+    """Cleanly periodic scenes."""
     times = np.arange(float(frames))
     turn = 2 * np.pi * times / 37.7
     bounce = times / 29.3 % 1

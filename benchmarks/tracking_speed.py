@@ -106,14 +106,15 @@ def command_seconds(frames):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=1_000_000)
+    parser.add_argument("--frames", type=int, default=100_000)
     frames = parser.parse_args().frames
     steps = {f"Tracker, {name}": dm.Tracker(camera, PERIOD, seed=0).step for name, camera in CAMERAS.items()}
     steps |= {"OpenCV Kalman lead": kalman_lead()[0], "OpenCV Kalman and OSQP": kalman_mpc()}
-    print("One step; the targets are 50 µs at the median and 200 µs at p99")
-    for name, step in steps.items():
-        print("{:46}{:7.1f} µs, p99 {:6.1f} µs".format(name, *step_times(step, 20_000)))
-    print("\nReplay; the target is 20 s for a million frames")
+    times = {name: step_times(step, 20_000) for name, step in steps.items()}
+    print(f"{'One step':46} median      p99  times as fast as OpenCV and OSQP")
+    for name, (median, slow) in times.items():
+        print(f"{name:46}{median:4.1f} µs {slow:5.1f} µs  {times['OpenCV Kalman and OSQP'][0] / median:.1f}")
+    print("\nReplay")
     replay_cost(CAMERAS["loose"], 10)
     for name, count in [("tight", frames // 10), ("loose", frames), ("tight", frames)]:
         print(
@@ -122,7 +123,7 @@ def main():
             )
         )
     command_seconds(1000)  # This compiles the peers, if need be.
-    for count in (1000, frames):
+    for count in (1000, frames // 10, frames):
         print(f"{'dynamatch track, tight':36}{count:>10,} frames {command_seconds(count):6.1f} CPU s")
 
 

@@ -31,7 +31,7 @@ def test_plain_servoing_lags_by_the_latency_and_a_frame(walk):
     outcome = track(walk, *CAMERA, "--latency", 0.1, "--lookahead", 0, "--json")
     result = json.loads(outcome.stdout)
     assert (result["samples"], result["missing"], result["in_view"], result["lookahead"]) == (150, 3, 1, 0)
-    assert result["rms_error"] == pytest.approx(8, abs=0.2)
+    assert result["rms_error"] == pytest.approx(8, abs=0.1)
     assert result["read_as"] in outcome.stderr
 
 

@@ -66,9 +66,7 @@ def test_the_path_itself_brakes_before_the_end_of_travel(fly, acceleration, late
 
 def test_a_head_without_encoders_is_taken_to_obey(fly, orbit):
     camera, targets = dm.Camera(600, 60, latency=2, home=(400, 0)), orbit(range(200), 50)
-    assert fly(camera, targets, encoders=False).positions == pytest.approx(
-        fly(camera, targets).positions, abs=4
-    )
+    assert fly(camera, targets, encoders=False).positions == pytest.approx(fly(camera, targets).positions)
 
 
 @pytest.mark.parametrize("told", [False, True])
@@ -79,7 +77,7 @@ def test_either_kind_of_head_settles_after_a_knock(obeys, told):
         np.zeros(2),
     )
     commands = []
-    for frame in range(140):
+    for frame in range(80):
         position = position + (35 if frame == 40 else 0)
         commands.append(tracker.step(frame, -position, position))
         if frame >= 3:
@@ -87,8 +85,8 @@ def test_either_kind_of_head_settles_after_a_knock(obeys, told):
             position = position + (
                 due.velocity if obeys == "velocity" else np.clip(due.position - position, -10, 10)
             )
-    assert position == pytest.approx(0, abs=0.01)
-    assert np.array([command.velocity for command in commands[110:]]) == pytest.approx(0, abs=0.01)
+    assert position == pytest.approx(0, abs=1e-6)
+    assert np.array([command.velocity for command in commands[70:]]) == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -102,3 +100,18 @@ def test_a_travel_wider_than_a_turn_is_a_limit_and_one_turn_is_not(pan, end):
         command = tracker.step(frame, (offset, 0), reading)
         reading = (command.position + 180) % 360 - 180
     assert command.position[0] == pytest.approx(end, abs=0.01)
+
+
+@pytest.mark.parametrize("acceleration", [None, 100])
+@pytest.mark.parametrize("encoder", [False, True])
+def test_after_a_pause_a_velocity_head_is_taken_to_stand_at_its_end_stop(acceleration, encoder):
+    camera = dm.Camera((60, 34), 100, 0, acceleration, ((-50, 50), (-20, 20)), moves="velocity")
+    tracker, position, pans = dm.Tracker(camera, 1 / 30, seed=0), np.zeros(2), []
+    for frame in [*range(30), *range(900, 990)]:
+        target = np.array([min(frame * 2 / 3, 45), 0])  # It walks off, and stops 5 short of the end.
+        command = tracker.step(frame / 30, target - position, position if encoder else None)
+        position = np.clip(position + command.velocity * (871 if frame == 29 else 1) / 30, -50, 50)
+        pans.append(position[0])
+    assert pans[29] == 50
+    assert min(pans[30:]) > 43
+    assert pans[-1] == pytest.approx(45, abs=0.1)

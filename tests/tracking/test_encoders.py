@@ -42,3 +42,12 @@ def test_it_comes_to_rest_in_the_right_place(moves, obeys, visible, is_read):
 def test_a_dead_band_does_not_keep_it_from_home():
     tracker = dm.Tracker(dm.Camera((60, 34), 300, home=PLACE), 1 / 30, dead_band=2)
     assert last_error(tracker, "position", 0, False, lambda _: True) < 0.5
+
+
+def test_a_head_that_is_switched_on_late_is_not_driven_timidly():
+    tracker, position = dm.Tracker(dm.Camera((60, 34), 300), 1 / 30, seed=0), np.zeros(2)
+    for frame in range(240):
+        target = np.array([20 * np.sin(frame / 20), 5])
+        error, command = np.hypot(*(target - position)), tracker.step(frame / 30, target - position, position)
+        position = command.position if frame > 120 else position
+    assert error < 0.5

@@ -34,7 +34,7 @@ def test_no_first_guess_makes_it_hunt(guess):
 
 
 @pytest.mark.parametrize("kind", [Servo, Visca])
-@pytest.mark.parametrize("delays", [(0.04, 0.25), (0.4, 0.05)])
+@pytest.mark.parametrize("delays", [(0.04, 0.25), (0.1, 0.5), (0.4, 0.05)])
 def test_settles_after_the_delay_jumps(kind, delays):
     assert swing_after_a_jump(kind, *delays, seed=0) < 3
 
@@ -47,8 +47,10 @@ def test_calms_down_on_a_head_that_no_candidate_fits(head, scale):
 
 
 def test_following_a_cycle_well_does_not_wear_away_a_right_model(fly, orbit):
-    flight = fly(dm.Camera(600, 100, 2, home=(400, 0)), orbit(range(900), 40), encoders=False)
-    assert flight.tracker.head == pytest.approx((2, 0, 1), abs=0.1)
+    camera = dm.Camera(600, 100, 2, home=(400, 0))
+    early, flight = (fly(camera, orbit(range(frames), 40), encoders=False) for frames in (100, 900))
+    assert flight.tracker.head == pytest.approx(early.tracker.head, abs=0.01)
+    assert flight.tracker.head == pytest.approx((2, 0, 1), abs=0.15)
     assert flight.rms(400) < 1
 
 

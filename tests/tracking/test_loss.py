@@ -135,3 +135,20 @@ def test_told_to_search_it_waits_for_a_first_sighting_and_then_looks_for_one(fly
 def test_acquires_the_papers_ellipse_from_glimpses(fly, orbit, seed, start):
     targets = orbit(range(2500), 6, phase=np.pi / 12 - np.pi / 3)
     assert fly(dm.Camera(300, 205), targets, start=start, seed=seed).seen[1500:].mean() >= 0.95
+
+
+@pytest.mark.parametrize("latency", [0, 2])
+def test_chases_a_target_that_is_struck_out_of_view_while_the_gate_doubts_it(fly, latency):
+    speeds = np.zeros(200)
+    speeds[100:104] = 35  # One sighting on the way, which looks like a false detection.
+    targets = np.outer(speeds.cumsum(), (1, 0))
+    detections = targets + np.random.default_rng(0).normal(0, 0.3, targets.shape)
+    assert fly(dm.Camera(100, 40, latency), targets, detections).errors[130:].max() < 5
+
+
+def test_a_false_detection_between_the_frames_of_a_slow_detector_starts_no_search(fly):
+    detections = np.random.default_rng(0).normal(0, 0.3, (300, 2))
+    detections[np.arange(300) % 6 > 0], detections[180] = np.nan, (25, 0)
+    flight = fly(dm.Camera(60, 10), np.zeros((300, 2)), detections)
+    assert "searching" not in flight.states
+    assert flight.errors[100:].max() < 1

@@ -5,7 +5,7 @@ import osqp
 import pytest
 from scipy import sparse
 
-from dynamatch.tracking.planner import EDGE_COST, KNOTS, PLAN, Limits, lay_knots, solve
+from dynamatch.tracking.planner import KNOTS, PLAN, Limits, lay_knots, solve
 
 
 def planned(horizon, target, limits, iterations=100):
@@ -18,26 +18,24 @@ def planned(horizon, target, limits, iterations=100):
 
 
 def by_osqp(times, targets, limits):
-    """The variables are the path, and then how far past the margin each knot is."""
     count, widths = len(times), np.diff(times, prepend=0)
-    weights, one, none = (widths + np.append(widths[1:], 1)) / 2, np.eye(count), np.zeros((count, count))
+    weights, one = (widths + np.append(widths[1:], 1)) / 2, np.eye(count)
     velocity = (one - np.eye(count, k=-1)) / widths[:, None]
     acceleration = np.diff(velocity, axis=0) / ((widths[1:] + widths[:-1]) / 2)[:, None]
     rows = [
-        (np.hstack([velocity, none]), -limits.speed, limits.speed),
-        (np.hstack([velocity, none])[:1], limits.least_move, limits.most_move),
-        (np.hstack([acceleration, none[1:]]), -limits.acceleration, limits.acceleration),
-        (np.hstack([one, none]), limits.lowest, limits.highest),
-        (np.hstack([one, -one]), targets - limits.margin, targets + limits.margin),
+        (velocity, -limits.speed, limits.speed),
+        (velocity[:1], limits.least_move, limits.most_move),
+        (acceleration, -limits.acceleration, limits.acceleration),
+        (one, limits.lowest, limits.highest),
     ]
     lower, upper = (
         np.concatenate([np.broadcast_to(row[side], len(row[0])) for row in rows]) for side in (1, 2)
     )
-    costs = sparse.diags(np.append(weights, EDGE_COST * weights), format="csc")
+    costs = sparse.diags(weights, format="csc")
     matrix, solver = sparse.csc_matrix(np.vstack([row[0] for row in rows])), osqp.OSQP()
     accuracy = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iter": 200_000, "verbose": False}
-    solver.setup(costs, np.append(-weights * targets, np.zeros(count)), matrix, lower, upper, **accuracy)
-    return solver.solve(raise_error=True).x[:count]
+    solver.setup(costs, -weights * targets, matrix, lower, upper, **accuracy)
+    return solver.solve(raise_error=True).x
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -47,7 +45,7 @@ def test_agrees_with_osqp(seed):
     room = random.uniform(4, 10) if seed % 3 else math.inf
     velocity, rate, shift = random.uniform(-1, 1), random.uniform(0.1, 1), random.normal(0, 3)
     first = max(velocity - acceleration, -1), min(velocity + acceleration, 1)
-    limits = Limits(*first, 1.0, acceleration, -room, room, random.uniform(1, 6))
+    limits = Limits(*first, 1.0, acceleration, -room, room)
 
     def target(times):
         return shift + 2 / rate * np.sin(rate * times)
@@ -60,19 +58,19 @@ def test_agrees_with_osqp(seed):
 
 def test_sets_out_early_for_a_step_that_it_cannot_follow():
     # The least of z² + (z + 1 - 2)² is at z = 1/2.
-    limits = Limits(-1, 1, 1, math.inf, -math.inf, math.inf, 100)
+    limits = Limits(-1, 1, 1, math.inf, -math.inf, math.inf)
     assert planned(2, lambda times: [0, 2], limits)[0] == pytest.approx(0.5, abs=1e-5)
 
 
 @pytest.mark.parametrize("iterations", [0, 1, 2])
 def test_a_plan_cut_short_still_gives_an_allowed_move(iterations):
-    limits = Limits(0.2, 0.6, 1, 0.2, -math.inf, math.inf, 2)
+    limits = Limits(0.2, 0.6, 1, 0.2, -math.inf, math.inf)
     assert 0.2 <= planned(16, lambda times: 9 * np.cos(times), limits, iterations)[0] <= 0.6
 
 
 @pytest.mark.parametrize("horizon", [1, 2, 6, 7, 16, 64, 500, 100_000])
 def test_knots_rise_from_one_frame_to_the_horizon(horizon):
-    times = planned(horizon, np.zeros_like, Limits(-1, 1, 1, 1, -1, 1, 1))[1]
+    times = planned(horizon, np.zeros_like, Limits(-1, 1, 1, 1, -1, 1))[1]
     assert (times[0], times[-1]) == (1, horizon)
     assert len(times) <= KNOTS
     assert np.all(np.diff(times) >= 1)

@@ -68,3 +68,11 @@ def test_a_band_does_not_outlast_a_zoom_that_would_lose_the_target(dead_band, no
         assert abs(offset[1]) < 17 / zoom
         seen = offset + random.normal(0, noise / zoom, 2)
         position = tracker.step(frame / 30, seen, view=(60 / zoom, 34 / zoom)).position
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_servo_that_cannot_reach_the_target_exactly_soon_stops_trying(seed):
+    targets = waypoints([0, 40], [5.2 + seed / 4] * 2)
+    path = closed_loop(Servo(), tracker_for(Servo()), targets, seed=seed)[450:]
+    assert np.abs(np.diff(path, axis=0)).sum() < 2.5
+    assert np.abs(path[-1] - targets[0]).max() < 1

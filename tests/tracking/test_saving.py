@@ -78,7 +78,27 @@ def test_a_changed_array_is_refused_or_does_no_harm(trained, data, value):
         assert np.all(np.abs(velocity) <= 300)
 
 
-def test_a_released_file_opens_and_answers_as_it_did():
+def test_a_released_file_opens_with_its_head_and_answers_as_it_did():
     tracker, answers = dm.load(RELEASED / "tracker.npz"), json.loads((RELEASED / "tracker.json").read_text())
     assert list(tracker.head) == pytest.approx(answers["head"])
-    assert list(tracker.step(*answers["frame"]).position) == pytest.approx(answers["position"], abs=1e-6)
+    assert list(tracker.step(*answers["frame"]).position) == pytest.approx(answers["position"], abs=1e-3)
+
+
+def walk(tracker):
+    """The commands for a servo like the released tracker's, as its target stands and then walks off."""
+    angle, commands = np.array([8.5, 2.5]), [np.array([8.6, 2.5])] * 4
+    for frame, noise in enumerate(0.3 * np.sin(np.arange(180.0) ** 2).reshape(90, 2)):
+        target = np.array([13.5 + 0.4 * max(frame - 15, 0), 3.7])
+        commands.append(tracker.step(0.6 + frame / 30, 0.86 * (target - angle + noise)).position)
+        angle += 0.45 * (commands[frame] - angle)
+    return np.array(commands[4:])
+
+
+def test_a_released_file_goes_on_to_follow_a_walker_as_it_did():
+    """It was saved while slowed by a failed guess, and now speeds up later, so the middle differs most."""
+    tracker, answers = dm.load(RELEASED / "tracker.npz"), (RELEASED / "tracker_walk.json").read_text()
+    apart = np.abs(walk(tracker) - json.loads(answers))
+    assert apart[:20].max() < 0.2
+    assert apart.max() < 6
+    assert apart[-12:].mean() < 0.5
+    assert tracker.snapshot().version == 3

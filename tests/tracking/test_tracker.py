@@ -124,7 +124,7 @@ def test_latency_in_milliseconds_is_caught():
 
 def test_a_new_camera_takes_effect_or_is_refused():
     tracker = dm.Tracker(dm.Camera((60, 34), 100), 1 / 30)
-    tracker.step(0.0, (20, 0), (0, 0))
+    tracker.step(0.0, (5, 0), (0, 0))
     tracker.camera = dm.Camera((6, 3.4), 10)
     assert list(tracker.step(0.1, (2, 0), (3, 0)).velocity) == [10, 0]
     with pytest.raises(dm.InputError, match="moves"):

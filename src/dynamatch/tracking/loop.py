@@ -34,12 +34,13 @@ _COMPILED: dict[Any, Callable[..., Any]] = {}
 
 
 class Loop:
-    """Runs frames on a STATE record and its ring of forecasts. Times are in frames, and NaN is unknown."""
+    """Runs frames on a new STATE record and its ring of forecasts. Times are in frames; NaN is unknown."""
 
     def __init__(self, states: np.ndarray, ring: np.ndarray) -> None:
         model, forecaster, commands = states["model"], states["forecaster"], states["commands"]
         encoder, picture = model["estimators"][:, ENCODER], model["estimators"][:, PICTURE]
         view, self._state = commands["view"][0], states[0]
+        self._forecaster, self._new_forecaster = forecaster, forecaster.copy()
         self._blocking = self._state["steering"]["moves"] == BLOCKING_MOVES
         self._advance_encoder = _stage(advance, encoder, commands, numbers=1)
         self._read_encoder = _stage(read_encoder, model, numbers=3)
@@ -79,7 +80,9 @@ class Loop:
         to_beat = self._before_learning(offset_x, offset_y)
         if seen:
             self._learn(offset_x, offset_y, to_beat)
-        x, y = self._locate(offset_x, offset_y)
+        x, y, switched = self._locate(offset_x, offset_y)
+        if switched:
+            self._forecaster[:], self._state["gate"]["tentative"] = self._new_forecaster, False
         if seen and self._take(time, sent, x, y):
             self._observe(time, x, y)
         number = self._next_state(time, x, y)
@@ -99,7 +102,8 @@ def _take(states: np.ndarray, time: float, sent: float, x: float, y: float) -> b
     state = states[0]
     model, forecaster, commands = state["model"], state["forecaster"], state["commands"]
     delay = model["delay"] + model["lag"]
-    harm = 0.0 if model["prompt"] else model["estimators"][PICTURE]["harm"]
+    # With a prompt encoder, the model puts no moves into the target's path, which acquits it.
+    harm = -1.0 if model["prompt"] else model["estimators"][PICTURE]["harm"]
     supervise(state["supervisor"], harm, time, delay, model["reach"])
     stride = 0.0 if model["prompt"] else state["steering"]["stride"]  # How far off the head's place may be.
     # What a search finds is bound to be a surprise.

@@ -3,11 +3,11 @@
 The path is a line through a few knots, one frame apart at first and then ever sparser. With z the
 knots' positions relative to the camera, r the target's, and w the frames that each stands for:
 
-    minimise    sum of w [(z - r)² + EDGE_COST max(|z - r| - margin, 0)²]
+    minimise    sum of w (z - r)²
     subject to  the limits on speed, acceleration and travel.
 
-Each limit, like the edge of the view, is a penalty on a row over three neighbouring knots at most. So a
-Newton step is one five-band solve, and the penalties stiffen once the rows that bind have been found.
+Each limit is a penalty on a row over three neighbouring knots at most. So a Newton step is one five-band
+solve, and the penalties stiffen once the rows that bind have been found.
 """
 
 import math
@@ -20,9 +20,7 @@ from dynamatch.jit import inlined, routine
 LOOKAHEAD = 24  # Frames. On recordings, choosing it as the loop runs does no better.
 ITERATIONS = 24  # Enough to converge.
 KNOTS = 12
-EDGE_COST = 4.0
 _EVEN_KNOTS = 6
-_SOFT, _HARD = 0, 1
 _PAD = 2  # Zeros before the first knot, so that every row may refer to three knots.
 _SOFTEST, _STIFFENING, _STIFFEST = 10.0, 100.0, 1e7
 
@@ -33,7 +31,6 @@ _ROW = np.dtype(
         ("low", np.float64),
         ("high", np.float64),
         ("weight", np.float64),
-        ("hard", np.int64),
         ("value", np.float64),
         ("change", np.float64),
     ]
@@ -48,7 +45,7 @@ PLAN = np.dtype(
         ("step", np.float64, (_PAD + KNOTS,)),
         ("bands", np.float64, (_PAD + KNOTS, 3)),
         ("row_count", np.int64),
-        ("rows", _ROW, (4 * KNOTS,)),
+        ("rows", _ROW, (3 * KNOTS,)),
     ]
 )
 
@@ -62,7 +59,6 @@ class Limits(NamedTuple):
     acceleration: float
     lowest: float
     highest: float
-    margin: float  # The error past which the target is about to leave the view.
 
 
 @routine
@@ -104,44 +100,23 @@ def _lay_rows(plan: np.void, limits: Limits) -> None:
         width = times[knot] - times[knot - 1] if knot else 1.0
         after = times[knot + 1] - times[knot] if knot + 1 < knots else 1.0
         weight = plan["weights"][knot] = 0.5 * (width + after)
-        target, turn = plan["targets"][knot], limits.acceleration * 0.5 * (before + width)
+        turn = limits.acceleration * 0.5 * (before + width)
         low, high = (-limits.speed * width, limits.speed * width) if knot else limits[:2]
-        _add_row(
-            plan,
-            knot,
-            (1.0, 0.0, 0.0),
-            target - limits.margin,
-            target + limits.margin,
-            EDGE_COST * weight,
-            _SOFT,
-        )
-        _add_row(plan, knot, (1.0, -1.0, 0.0), low, high, weight, _HARD)
+        _add_row(plan, knot, (1.0, -1.0, 0.0), low, high, weight)
         if knot:
             ratio = width / before
-            _add_row(plan, knot, (1.0, -1.0 - ratio, ratio), -turn * width, turn * width, weight, _HARD)
-            _add_row(plan, knot, (1.0, 0.0, 0.0), limits.lowest, limits.highest, weight, _HARD)
+            _add_row(plan, knot, (1.0, -1.0 - ratio, ratio), -turn * width, turn * width, weight)
+            _add_row(plan, knot, (1.0, 0.0, 0.0), limits.lowest, limits.highest, weight)
         before = width
 
 
 @routine
 def _add_row(
-    plan: np.void,
-    knot: int,
-    slopes: tuple[float, float, float],
-    low: float,
-    high: float,
-    weight: float,
-    hard: int,
+    plan: np.void, knot: int, slopes: tuple[float, float, float], low: float, high: float, weight: float
 ) -> None:
     if low > -math.inf or high < math.inf:
         row = plan["rows"][plan["row_count"]]
-        row["knot"], row["low"], row["high"], row["weight"], row["hard"] = (
-            _PAD + knot,
-            low,
-            high,
-            weight,
-            hard,
-        )
+        row["knot"], row["low"], row["high"], row["weight"] = _PAD + knot, low, high, weight
         row["slopes"][0], row["slopes"][1], row["slopes"][2] = slopes
         plan["row_count"] += 1
 
@@ -179,7 +154,7 @@ def _linearise(plan: np.void, stiffness: float) -> None:
         row = plan["rows"][index]
         excess = _excess(row, row["value"])
         if excess != 0.0:
-            weight, slopes = row["weight"] * (stiffness if row["hard"] else 1.0), row["slopes"]
+            weight, slopes = row["weight"] * stiffness, row["slopes"]
             for back in range(3):
                 step[row["knot"] - back] -= weight * excess * slopes[back]
                 for band in range(3 - back):
@@ -236,7 +211,7 @@ def _search_line(plan: np.void, stiffness: float, first_slope: float, own_curvat
         for index in range(plan["row_count"]):
             row = rows[index]
             excess = _excess(row, row["value"] + length * row["change"])
-            pull = row["weight"] * (stiffness if row["hard"] else 1.0) * row["change"]
+            pull = row["weight"] * stiffness * row["change"]
             slope += pull * excess
             curvature += pull * row["change"] * (excess != 0.0)
         short, long = (short, length) if slope > 0.0 else (length, long)

@@ -1,7 +1,7 @@
 """Rest an axis while its target is still: a dead band with hysteresis, as wide as the detector is noisy.
 
-At rest, the mean offset is far surer than any one sighting, so an axis trims its aim by that. Each trim
-raises the bar for the next, because a head with steps or backlash can only come so close.
+At rest, the mean offset is far surer than any one sighting, so an axis trims its aim by that. A head with
+steps or backlash can only come so close, so a dead zone grows towards the offsets that trims leave.
 """
 
 import math
@@ -17,10 +17,10 @@ TUNING = constants(
     smoothing=0.4,  # The share of the smoothed position that each sighting replaces.
     width=3.5,  # Of the band. A target is still while it keeps within half of that.
     widest=0.05,  # Of the view.
-    settling=20,  # Sightings for which it must be still, and the fewest that a trim averages.
-    memory=400,  # The most that a trim averages.
-    significance=3.5,  # The mean offset that is worth a first trim, in standard errors,
-    backoff=1.5,  # and its growth with each.
+    settling=20,  # Sightings for which it must be still. A trim averages half as many at least,
+    memory=400,  # and so many at most.
+    significance=2.5,  # The mean offset past the dead zone that is worth a trim, in standard errors.
+    adaptation=0.3,  # The share of the way to that offset by which each trim widens the dead zone.
 )
 _LEAST_NOISE = 1e-9  # Of the view, so that rounding wakes nothing.
 
@@ -32,18 +32,20 @@ REST = np.dtype(
         ("smoothed", np.float64),
         ("resting", np.int64),
         ("band", np.float64),
-        ("tolerance", np.float64),
         ("anchor", np.float64),  # Where the target was when it last moved.
         ("count", np.float64),  # Sightings since then, or since the last trim has acted,
         ("mean", np.float64),  # and their mean.
         ("trim", np.float64),  # What is left to move while at rest.
+        ("dead_zone", np.float64),  # An offset that trims have not been able to take away.
     ]
 )
 
 
 @inlined
 def _is_off_centre(rest: np.void, camera: float) -> bool:
-    return abs(rest["mean"] - camera) * math.sqrt(rest["count"]) > rest["tolerance"]
+    tuning, excess = rest["tuning"], abs(rest["mean"] - camera) - rest["dead_zone"]
+    enough = rest["count"] >= 0.5 * tuning["settling"]
+    return enough and excess * math.sqrt(rest["count"]) > tuning["significance"] * rest["noise"]
 
 
 @routine
@@ -64,17 +66,16 @@ def update_rest(
     band = max(dead_band, min(tuning["width"] * rest["noise"], tuning["widest"] * view))
     rest["count"] = min(rest["count"] + 1.0, tuning["memory"])
     rest["mean"] += (target - rest["mean"]) / max(rest["count"], 1.0)
-    settled = rest["count"] >= tuning["settling"]
     if rest["resting"]:
         band = max(band, min(rest["band"], tuning["widest"] * view))
         camera += rest["trim"]
         if min(abs(target - camera), abs(rest["smoothed"] - camera)) > band:
             rest["resting"], rest["trim"], rest["count"], rest["anchor"] = False, 0.0, 0.0, target
-        elif settled and dead_band == 0.0 and _is_off_centre(rest, camera):
+        elif dead_band == 0.0 and _is_off_centre(rest, camera):
+            rest["dead_zone"] += tuning["adaptation"] * (abs(rest["mean"] - camera) - rest["dead_zone"])
             rest["trim"], rest["count"] = rest["trim"] + rest["mean"] - camera, -math.ceil(delay)
-            rest["tolerance"] *= tuning["backoff"]
     elif abs(rest["smoothed"] - rest["anchor"]) > 0.5 * band + TINY:
         rest["anchor"], rest["count"] = rest["smoothed"], 0.0
-    elif settled and abs(rest["mean"] - camera) < band:
-        rest["resting"], rest["band"], rest["tolerance"] = True, band, tuning["significance"] * rest["noise"]
+    elif rest["count"] >= tuning["settling"] and abs(rest["mean"] - camera) < band:
+        rest["resting"], rest["band"], rest["dead_zone"] = True, band, 0.0
         rest["trim"], rest["count"] = rest["mean"] - camera, -math.ceil(delay)

@@ -14,6 +14,8 @@ from dynamatch.errors import finite_number, whole_number
 from dynamatch.storage import Saved, require
 from dynamatch.tracking.search.states import STATES
 
+VERSION = 3
+
 _ARRAYS = {
     "state": "state",
     "goal": "goal",
@@ -27,6 +29,7 @@ _ARRAYS = {
     "head_delay": "model.delay",
     "head_lag": "model.lag",
     "head_gain": "model.gain",
+    "head_basis": "model.basis",
     "head_source": "model.source",
     "head_error": "model.error",
     "encoder_correction": "model.correction",
@@ -68,6 +71,7 @@ _ARRAYS = {
     "gate_tentative": "gate.tentative",
     "gate_time": "gate.time",
     "gate_miss": "gate.miss",
+    "gate_veer": "gate.veer",
     "sightings": "forecaster.sightings",
     "sighting_time": "forecaster.time",
     "jumps": "forecaster.shift",
@@ -90,7 +94,7 @@ _ARRAYS = {
     **{f"blend_{name}": f"forecaster.blend.{name}" for name in ("scored", "errors", "moves", "losses")},
     **{
         f"rest_{name}": f"rests.{name}"
-        for name in ("noise", "smoothed", "resting", "band", "tolerance", "anchor", "count", "mean", "trim")
+        for name in ("noise", "smoothed", "resting", "band", "dead_zone", "anchor", "count", "mean", "trim")
     },
     # A loss.
     "home": "loss.home",
@@ -133,6 +137,8 @@ def restore(saved: Saved, states: np.ndarray, ring: np.ndarray) -> None:
     require((np.diff(values["leads"]) > 0).all(), "its leads do not rise")
     awaited = values["sightings"] - values["unscored"]
     require(((awaited >= 0) & (awaited <= len(ring) + 1)).all(), "unscored is out of range")
+    held = not values["gate_tentative"] or values["gate_time"] > values["sighting_time"]
+    require(held, "a tentative track is older than the last sighting")
     for name, (array, slots) in _sequences(states[0], ring).items():
         array[slots] = _checked(saved, name, array.dtype, (len(slots), *array.shape[1:]))
 
@@ -162,7 +168,7 @@ def _sequences(state: np.void, ring: np.ndarray) -> dict[str, tuple[np.ndarray, 
     return {
         **{
             f"command_{name}": newest(commands[name], sent, sent)
-            for name in ("times", "origins", "velocities")
+            for name in ("times", "origins", "velocities", "durations")
         },
         **{
             f"history_{name}": newest(history[name], entries + 1, len(history[name]) if entries else 0)

@@ -33,7 +33,7 @@ STATE = np.dtype(
 )
 # What a reset leaves: all that is known of the head and its surroundings.
 _KEPT = {
-    "model": ("estimators", "source", "delay", "lag", "gain", "trusted", "stalled"),
+    "model": ("estimators", "source", "delay", "lag", "gain", "basis", "trusted", "stalled"),
     "blocking": ("latency",),
     "steering": ("lookahead", "iterations"),
     "commands": ("view",),
@@ -70,6 +70,8 @@ def new_state(
         settings.dead_band,
         np.sign(settings.dead_band),
     )
+    if camera.moves == "blocking":
+        rests["tuning"]["settling"] = blocking.TUNING["settling"]
     prepare_model(state["model"], camera, period)
     prepare_gate(state["gate"], period)
     states.prepare_loss(state["loss"], settings.lost, random)

@@ -16,7 +16,7 @@ EITHER, POSITIONS, VELOCITIES, BLOCKING_MOVES = range(4)
 MOVES = {None: EITHER, "position": POSITIONS, "velocity": VELOCITIES, "blocking": BLOCKING_MOVES}
 
 TUNING = constants(
-    margin=0.4,  # Of the view: the planner starts to mind the edge a little before reaching it.
+    youth=1.0,  # A forecast is followed so many frames ahead at most, for each that the track has had.
     braking=1.5,  # A plan lasts at least so many times as long as stopping from full speed does.
     stride_kept=0.9,  # The share of the camera's largest recent move that is remembered a frame later.
 )
@@ -55,14 +55,14 @@ def steer(states: np.ndarray, sent: float) -> tuple[float, float, float, float]:
 def steer_blocking(states: np.ndarray, sent: float) -> tuple[float, float, float, float]:
     """Send a move to where the target will be when it ends, if it is worth it. Returns goal and move."""
     state = states[0]
-    commands, forecaster, blocking = state["commands"], state["forecaster"], state["blocking"]
+    commands, blocking = state["commands"], state["blocking"]
     wanted, worthwhile = state["steering"]["wanted"], False
     for axis in range(2):
         origin, rest = _origin(state, sent, axis), state["rests"][axis]
         move = _standing_goal(state, axis) - origin
         if state["steering"]["lookahead"] and state["state"] <= COASTING:
-            travel, dwell = abs(move) / commands["speed"][axis], blocking["tuning"]["dwell"]
-            ahead = predict(forecaster, sent + travel + (1.0 + dwell) * blocking["latency"], axis) - origin
+            travel = abs(move) / commands["speed"][axis]
+            ahead = _aim(state, sent + travel + blocking["latency"], axis) - origin
             move += blocking["tuning"]["damping"] * (ahead - move)
         wanted[axis] = rest["trim"] if rest["resting"] else move
         least = (
@@ -98,6 +98,14 @@ def _origin(state: np.void, sent: float, axis: int) -> float:
     if state["state"] == SEARCHING or (state["state"] == HOME and away):
         rest["resting"], rest["trim"], rest["count"] = False, 0.0, 0.0
     return origin
+
+
+@routine
+def _aim(state: np.void, time: float, axis: int) -> float:
+    """The forecast for `time`, or for as far ahead as a young track can be trusted."""
+    forecaster = state["forecaster"]
+    latest = forecaster["time"] + state["steering"]["tuning"]["youth"] * forecaster["history"]["entries"]
+    return predict(forecaster, min(time, latest), axis)
 
 
 @routine
@@ -142,7 +150,7 @@ def _plan(state: np.void, sent: float, axis: int, origin: float) -> float:
     target = rest["trim"] if rest["resting"] else _standing_goal(state, axis) - origin
     time, slope, start = 0.0, 0.0, sent + state["model"]["delay"] + state["model"]["lag"]
     if lookahead:
-        target = predict(state["forecaster"], start, axis) - origin
+        target = _aim(state, start, axis) - origin
     elif bandwidth < 1.0 and not rest["resting"]:
         speed = min(speed, bandwidth * abs(target))
     for knot in range(
@@ -150,12 +158,11 @@ def _plan(state: np.void, sent: float, axis: int, origin: float) -> float:
     ):  # The forecast within the look-ahead, and a straight line on from there.
         width = plan["times"][knot] - time
         if time < lookahead:
-            slope = (predict(state["forecaster"], start + time + width, axis) - origin - target) / width
+            slope = (_aim(state, start + time + width, axis) - origin - target) / width
         time, target = time + width, target + slope * width
         plan["targets"][knot] = target
     position = commanded(commands, commands["issued"], sent, axis) + steering["drift"][axis]
     lowest, highest = allowed_velocities(commands, sent, axis, position)
     behind, ahead = commands["travel"][axis, 0] - position, commands["travel"][axis, 1] - position
-    margin = tuning["margin"] * commands["view"][axis]
-    limits = Limits(lowest, highest, speed, acceleration, min(behind, 0.0), max(ahead, 0.0), margin)
+    limits = Limits(lowest, highest, speed, acceleration, min(behind, 0.0), max(ahead, 0.0))
     return clamp(solve(plan, limits, steering["iterations"]), -speed, speed)

@@ -15,7 +15,7 @@ from dynamatch.jit import routine
 from dynamatch.tracking.arithmetic import clamp, constants
 
 TUNING = constants(
-    slack=0.4,  # The log ratio of the squared errors that counts for nothing, either way.
+    slack=0.2,  # The log ratio of the squared errors that counts for nothing, either way.
     acquittal=3.0,  # Evidence for the model counts so many times as much.
     leaks=(25.0, 2.0),  # What each test forgets in the longest delay considered,
     alarms=(1.5, 27.0),  # the sum at which it starts to slow the loop,

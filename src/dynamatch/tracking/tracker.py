@@ -17,6 +17,7 @@ from dynamatch.tracking.camera import LARGEST, Camera, endless_pan, per_axis, po
 from dynamatch.tracking.head.model import learned_head
 from dynamatch.tracking.head.simulated import SIMULATED, capture, prepare_simulated
 from dynamatch.tracking.loop import Loop
+from dynamatch.tracking.migration import from_format_2
 from dynamatch.tracking.planner import LOOKAHEAD
 from dynamatch.tracking.search.states import STATES, WHEN_LOST
 from dynamatch.tracking.state import Settings, forget_target, new_state, place, set_camera
@@ -250,13 +251,13 @@ class Tracker(Storable):
             "period": self._period,
             "settings": self._settings._asdict(),
         }
-        return Saved(
-            "Tracker", fields | clock | {"command": self._latest}, saving.arrays(self._state, self._ring)
-        )
+        arrays = saving.arrays(self._state, self._ring)
+        return Saved("Tracker", fields | clock | {"command": self._latest}, arrays, saving.VERSION)
 
     @classmethod
     def restore(cls, saved: Saved) -> "Tracker":
         """The tracker that `dm.load` has read."""
+        saved = from_format_2(saved) if saved.version == 2 else saved
         fields = saved.fields
         tracker = cls(Camera(**fields["camera"]), fields["period"], 0, **fields["settings"])
         saving.restore(saved, tracker._whole, tracker._ring)
@@ -284,12 +285,10 @@ class Tracker(Storable):
         if camera.moves == "blocking":  # A repeated frame must not send its move twice.
             move = np.array((move_x, move_y)) if fresh and (move_x or move_y) else None
             return Command(np.array((x, y)), np.zeros(2), STATES[state], move)
-        most_x, most_y = camera.speed  # Dividing by the period may round past them.
-        velocity = (
-            max(-most_x, min(move_x / self._period, most_x)),
-            max(-most_y, min(move_y / self._period, most_y)),
-        )
-        return Command(np.array((x, y)), np.array(velocity), STATES[state])
+        (most_x, most_y), along_x, along_y = camera.speed, move_x / self._period, move_y / self._period
+        if not (-most_x <= along_x <= most_x and -most_y <= along_y <= most_y):  # By rounding.
+            along_x, along_y = max(-most_x, min(along_x, most_x)), max(-most_y, min(along_y, most_y))
+        return Command(np.array((x, y)), np.array((along_x, along_y)), STATES[state])
 
     def _simulate(
         self, times: np.ndarray, targets: np.ndarray, latency: float | None, lag: float

@@ -1,7 +1,6 @@
 """Combine the predictors, per lead and axis, by their recent errors (Bates and Granger, 1969).
 
-A predictor's error one frame ahead counts at every lead, since that score is fresh. Its error at the lead
-itself arrives late, but is what shows that a wobble is not worth chasing.
+Weights go as the inverse fourth power of the mean squared errors, so a clearly better predictor takes all.
 """
 
 import math
@@ -17,23 +16,21 @@ from dynamatch.tracking.forecasting.leads import LEADS
 REGRESSED, REPEATED, SINUSOIDAL, PREDICTORS = range(FILTERS, FILTERS + 4)
 
 TUNING = constants(
-    rate=0.09,  # The share of a running mean that each new score replaces,
+    rate=0.07,  # The share of a running mean that each new score replaces,
     later_rate=0.03,  # but for the predictors' at leads after the first.
-    worst=40.0,  # A loss counts for this many of the blend's at most, so one wild forecast is soon forgiven.
+    worst=20.0,  # A loss counts for this many of the blend's at most, so one wild forecast is soon forgiven.
     other_axis=0.2,  # How much a predictor's record on one axis says about the other.
-    first_lead=1.5,  # The power of its record at the first lead, beside 4 for that at the lead itself.
+    handicaps=np.zeros(PREDICTORS),  # Added to the losses. An ablation makes one huge.
 )
 
 BLEND = np.dtype(
     [
         ("tuning", TUNING.dtype),
-        ("handicaps", np.float64, (PREDICTORS,)),  # Added to the losses. An ablation makes one huge.
         ("scored", np.int64, (LEADS,)),
         ("errors", np.float64, (LEADS, 2)),  # The recent mean squared error of the blend itself,
         ("moves", np.float64, (LEADS, 2)),  # of staying put,
         ("losses", np.float64, (LEADS, 2, PREDICTORS)),  # and of each predictor.
         # Scratch space.
-        ("merits", np.float64, (PREDICTORS,)),  # What the first lead's losses make each worth.
         ("weights", np.float64, (PREDICTORS,)),  # At the lead last weighed. They do not sum to 1.
     ]
 )
@@ -60,13 +57,11 @@ def mix(blend: np.void, lead: int, axis: int, forecasts: np.ndarray) -> float:
     if blend["scored"][lead] or lead == 0:
         for each in range(PREDICTORS):
             loss = losses[lead, axis, each] + tuning["other_axis"] * losses[lead, 1 - axis, each]
-            weights[each] = loss + blend["handicaps"][each] + TINY
+            weights[each] = loss + tuning["handicaps"][each] + TINY
             least = min(least, weights[each])
         for each in range(PREDICTORS):
             ratio = least / weights[each]
-            if lead == 0:
-                blend["merits"][each] = ratio ** tuning["first_lead"] + TINY
-            weights[each] = ratio * ratio * ratio * ratio * blend["merits"][each]
+            weights[each] = ratio * ratio * ratio * ratio
     total = moved = 0.0
     for each in range(PREDICTORS):
         total, moved = total + weights[each], moved + weights[each] * forecasts[each]

@@ -23,9 +23,7 @@ from dynamatch.tracking.forecasting.regression import (
 from dynamatch.tracking.forecasting.sinusoid import clarity, sinusoid_at, update_sinusoid
 
 TUNING = constants(
-    scored_gap=12.5,  # Frames. A forecast that falls due inside a longer gap is not scored.
-    bound=3.0,  # No forecast outruns the present speed by more than so many RMS moves at its lead.
-    youth=0.3,  # A forecast reaches no further ahead than so many frames for each that the track has had.
+    bound=1.5,  # No forecast outruns the present speed by more than so many RMS moves at its lead.
     gap_rate=0.03,  # For the running share of frames with no sighting.
     clear=20.0,  # A sinusoid with this clarity shapes the path between leads,
     patchy=0.12,  # and with more than this share of gaps, it is relied on alone.
@@ -38,7 +36,6 @@ FORECASTER = np.dtype(
     [
         ("tuning", TUNING.dtype),
         ("leads", np.float64, (LEADS + 1,)),  # With a lead of zero in front, as in `path`.
-        ("reach", np.float64, (LEADS, FILTERS)),
         ("sightings", np.int64),
         ("time", np.float64),  # Of the last sighting.
         ("shift", np.float64, (2,)),  # The sum of the jumps, which the predictors are not shown.
@@ -69,7 +66,7 @@ FORECAST = np.dtype(
 def prepare_forecaster(forecaster: np.void, leads: np.ndarray) -> np.ndarray:
     """Set up a zeroed FORECASTER record, and return the ring of forecasts that goes with it."""
     forecaster["tuning"], forecaster["leads"][1:] = TUNING, leads
-    forecaster["reach"], forecaster["bank"]["tuning"] = filters.acceleration_reach(leads), filters.TUNING
+    forecaster["bank"]["tuning"] = filters.TUNING
     forecaster["cycle"]["tuning"], forecaster["blend"]["tuning"] = cycle.TUNING, blending.TUNING
     forecaster["sinusoids"]["tuning"] = sinusoid.TUNING
     prepare_regressions(forecaster["regressions"])
@@ -83,7 +80,7 @@ def predict(forecaster: np.void, time: float, axis: int) -> float:
     if periodic == _ALONE:
         return forecaster["shift"][axis] + sinusoid_at(wave, time)
     leads, path, then = forecaster["leads"], forecaster["path"], forecaster["time"]
-    ahead = min(time - then, forecaster["tuning"]["youth"] * forecaster["history"]["entries"], leads[LEADS])
+    ahead = min(time - then, leads[LEADS])
     lead = _lead(forecaster, ahead)
     before, after, bend = path[lead, axis], path[lead + 1, axis], 0.0
     if periodic == _BETWEEN_LEADS:
@@ -132,7 +129,7 @@ def observe(forecasters: np.ndarray, ring: np.ndarray, time: float, x: float, y:
         correct_bank(forecaster["bank"], x, y)
     append(forecaster["history"], time, x, y, 1.0)
     compare_with_past(forecaster["cycle"], forecaster["history"])
-    _score_due(forecaster, ring, time, gap)
+    _score_due(forecaster, ring, time)
     forecast = ring[forecaster["sightings"] & (len(ring) - 1)]
     forecast["time"] = forecaster["time"] = time
     forecaster["sightings"] += 1
@@ -173,8 +170,8 @@ def _filling(forecaster: np.void, axis: int, gap: float, part: float, end: float
 
 
 @inlined
-def _score_due(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -> None:
-    """Score and train on each forecast that has fallen due, unless it did so inside a long gap."""
+def _score_due(forecaster: np.void, ring: np.ndarray, time: float) -> None:
+    """Score and train on each forecast that has fallen due."""
     blend, made, unscored = forecaster["blend"], forecaster["sightings"], forecaster["unscored"]
     for lead in range(LEADS):
         while unscored[lead] < made:
@@ -186,7 +183,7 @@ def _score_due(forecaster: np.void, ring: np.ndarray, time: float, gap: float) -
             if kept and overdue < -_ON_TIME:
                 break
             unscored[lead] += 1
-            if kept and (overdue < 0.5 or gap < forecaster["tuning"]["scored_gap"]):
+            if kept:
                 blend["scored"][lead] += 1
                 for axis in range(2):
                     moved = (
@@ -216,8 +213,7 @@ def _forecast_axis(forecaster: np.void, forecast: np.void, axis: int) -> None:
     for lead in range(LEADS):
         ahead, moves = forecaster["leads"][lead + 1], forecast["moves"][axis, lead]
         for each in range(FILTERS):
-            carried = ahead * states[each, axis, 1] + forecaster["reach"][lead, each] * states[each, axis, 2]
-            moves[each] = states[each, axis, 0] - origin + carried
+            moves[each] = states[each, axis, 0] - origin + ahead * states[each, axis, 1]
         moves[REGRESSED] = dot(regression["weights"][lead], features)
         moves[REPEATED] = repeated_move(forecaster["cycle"], history, ahead, axis)
         moves[SINUSOIDAL] = sinusoid_at(wave, forecast["time"] + ahead) - origin if wave["locked"] else 0.0

@@ -2,7 +2,7 @@
 
 A sighting far from the forecast starts a tentative track, and is held back. It is dropped if the target shows
 up where it was expected. It is believed at once if it moves on the same way, as after a kick, and as a jump
-if it lasts.
+if it lasts. If the target then vanishes, it is looked for where that track was heading.
 """
 
 import math
@@ -14,7 +14,7 @@ from dynamatch.tracking.arithmetic import TINY, constants, squared
 from dynamatch.tracking.forecasting.forecaster import expected_error, predict
 
 TUNING = constants(
-    errors=5.0,  # The gate's radius is so many RMS forecast errors,
+    errors=7.0,  # The gate's radius is so many RMS forecast errors,
     strides=2.0,  # and so many of the target's and the camera's recent moves in a frame.
     warm_up=6,  # Sightings before there is a gate.
     confirmation=0.13,  # Seconds that a jump must last.
@@ -25,7 +25,7 @@ TUNING = constants(
     same=9.0,  # Two misses agree if their squared size is so many times their squared difference.
     kick=1.5,  # A miss that grows so many times, in the same direction, is a real move.
 )
-_LONGEST_WAIT = 64.0  # Frames.
+_LONGEST_WAIT = 64.0  # Frames. After a gap this long, the forecast is too stale to judge by.
 
 GATE = np.dtype(
     [
@@ -34,7 +34,8 @@ GATE = np.dtype(
         ("jump", np.float64),
         ("tentative", np.int64),
         ("time", np.float64),  # When the tentative track began,
-        ("miss", np.float64, (2,)),  # and how far it was from the forecast when last seen.
+        ("miss", np.float64, (2,)),  # how far it was from the forecast when last seen,
+        ("veer", np.float64, (2,)),  # and how much further that was than the time before.
     ]
 )
 
@@ -58,7 +59,10 @@ def admit(gate: np.void, forecaster: np.void, time: float, x: float, y: float, c
         + tuning["jumps"] * gate["jump"]
     )
     gate["jump"] = tuning["jump_kept"] * gate["jump"] + TINY
-    suspect = stayed or (size > radius * radius and forecaster["sightings"] >= tuning["warm_up"])
+    ready = forecaster["sightings"] >= tuning["warm_up"] and gap < _LONGEST_WAIT
+    suspect = stayed or (size > radius * radius and ready)
+    gate["veer"][0] = miss_x - before[0] * gate["tentative"]
+    gate["veer"][1] = miss_y - before[1] * gate["tentative"]
     if suspect and not gate["tentative"]:
         gate["time"] = time
     elif suspect:
@@ -74,3 +78,15 @@ def admit(gate: np.void, forecaster: np.void, time: float, x: float, y: float, c
             forecaster["shift"][1] += miss_y
     gate["tentative"], before[0], before[1] = suspect, miss_x, miss_y
     return not suspect
+
+
+@routine
+def expected_place(gate: np.void, forecaster: np.void, time: float, absent: float, axis: int) -> float:
+    """Where to expect a target that has been `absent` for so many frames.
+
+    A tentative track is believed once the frames that should have settled it have shown nothing.
+    """
+    place, interval = predict(forecaster, time, axis), gate["time"] - forecaster["time"]
+    if gate["tentative"] and absent > 2.0 * interval:
+        place += gate["miss"][axis] + gate["veer"][axis] * absent / interval
+    return place

@@ -18,7 +18,6 @@ TUNING = constants(
     prior=0.25,  # The variance of the first weight,
     prior_ratio=0.66,  # and its ratio from one weight to the next.
     forgetting=1.3e-5,  # The share of the prior that returns with each sample.
-    speed_noise=2e-4,  # The variance that a unit of squared speed adds to an outcome.
 )
 _ROUNDING = 1e-9  # A least noise, so that rounding cannot make the covariance indefinite.
 
@@ -52,7 +51,7 @@ def take_sample(
         features[row], later = (later - earlier) / (lags[row + 1] - lags[row]), earlier
     for row in range(FEATURES):
         gains[row] = dot(covariance[row], features)
-    noise += tuning["speed_noise"] * features[0] * features[0] + _ROUNDING * dot(features, features)
+    noise += _ROUNDING * dot(features, features)
     precision, kept = 1.0 / (noise + dot(gains, features)), 1.0 - tuning["forgetting"]
     # Forgetting towards the prior, unlike the exponential kind, cannot wind up while the target rests.
     for row in range(FEATURES):

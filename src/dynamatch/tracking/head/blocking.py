@@ -9,7 +9,7 @@ from dynamatch.tracking.head.commands import QUEUE
 TUNING = constants(
     least_move=0.03,  # Of the view. A smaller move is not worth going blind for.
     damping=0.6,  # The share of the forecast move to follow, as a mistake cannot be mended for a while.
-    dwell=0.25,  # It aims this share of the latency past the end of the move, as it will then stand a while.
+    settling=6,  # Sightings for which a target must be still, as they are few and a move is exact.
     latency=0.5,  # Seconds, to start from if there is no first guess.
     rate=0.3,  # The share of the learned latency that each move replaces.
     timeout=2.0,  # With no sighting, a move is over after its travel and so many latencies.

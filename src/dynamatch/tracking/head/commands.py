@@ -9,7 +9,7 @@ import numpy as np
 
 from dynamatch.jit import routine
 from dynamatch.tracking.arithmetic import clamp
-from dynamatch.tracking.camera import Camera, endless_pan
+from dynamatch.tracking.camera import LARGEST, Camera, endless_pan
 
 QUEUE = 2048  # Commands remembered, which must cover the longest delay and the latest encoder.
 
@@ -24,6 +24,7 @@ COMMANDS = np.dtype(
         ("times", np.float64, (QUEUE,)),
         ("origins", np.float64, (QUEUE, 2)),
         ("velocities", np.float64, (QUEUE, 2)),
+        ("durations", np.float64, (QUEUE, 2)),  # The span, or less if an end stop comes first.
     ]
 )
 
@@ -35,7 +36,7 @@ def set_limits(commands: np.void, camera: Camera, period: float) -> None:
     commands["travel"] = camera.travel or (-math.inf, math.inf)
     if endless_pan(camera):
         commands["travel"][0] = -math.inf, math.inf
-    commands["span"] = math.inf if camera.moves == "velocity" else 1.0
+    commands["span"] = LARGEST if camera.moves == "velocity" else 1.0
 
 
 def start_at(commands: np.void, position: np.ndarray) -> None:
@@ -56,7 +57,7 @@ def in_force(commands: np.void, time: float, number: int) -> int:
 def commanded(commands: np.void, number: int, time: float, axis: int) -> float:
     """Where the command of this `number` takes a head with no delay by `time`."""
     slot = number % QUEUE
-    acted = clamp(time - commands["times"][slot], 0.0, commands["span"])
+    acted = clamp(time - commands["times"][slot], 0.0, commands["durations"][slot, axis])
     return commands["origins"][slot, axis] + acted * commands["velocities"][slot, axis]
 
 
@@ -81,8 +82,11 @@ def allowed_velocities(commands: np.void, time: float, axis: int, position: floa
         commands["speed"][axis],
         commands["acceleration"][axis],
     )
-    elapsed, velocity = clamp(time - commands["times"][last], 0.0, 1.0), commands["velocities"][last, axis]
-    change = acceleration * elapsed if acceleration < math.inf else math.inf
+    elapsed, velocity = time - commands["times"][last], commands["velocities"][last, axis]
+    change = acceleration * clamp(elapsed, 0.0, 1.0) if acceleration < math.inf else math.inf
+    stopped = elapsed - max(commands["durations"][last, axis], 1.0)
+    if commands["span"] > 1.0 and stopped > 0.0:  # It has stood at an end stop for so long.
+        velocity -= clamp(velocity, -acceleration * stopped, acceleration * stopped)
     lowest, highest = clamp(velocity - change, -speed, speed), clamp(velocity + change, -speed, speed)
     backwards = _safe_speed(position - commands["travel"][axis, 0], acceleration)
     forwards = _safe_speed(commands["travel"][axis, 1] - position, acceleration)
@@ -103,5 +107,10 @@ def issue(commands: np.void, time: float, wanted: np.ndarray, drift: np.ndarray)
         origin = commands["origins"][slot, axis] = commanded(commands, last, time, axis)
         lowest, highest = allowed_velocities(commands, time, axis, origin + drift[axis])
         velocity = 0.0 if math.isnan(wanted[axis]) else wanted[axis]
-        commands["velocities"][slot, axis] = clamp(velocity, lowest, highest)
+        velocity = commands["velocities"][slot, axis] = clamp(velocity, lowest, highest)
+        duration = commands["span"]
+        if duration > 1.0 and velocity != 0.0:
+            room = commands["travel"][axis, int(velocity > 0.0)] - origin - drift[axis]
+            duration = clamp(room / velocity, 0.0, duration)
+        commands["durations"][slot, axis] = duration
     commands["times"][slot], commands["issued"] = max(time, commands["times"][last % QUEUE]), last + 1

@@ -26,18 +26,17 @@ TUNING = constants(
     largest_gain=2.0,
     gain_prior=0.3,  # The prior deviation of the gain's logarithm.
     other_prior=0.02,  # The prior weight of each candidate, beside 1 for the first guess.
-    alphas=(0.2, 0.3, 0.6, 1.0),
-    betas=(0.0, 0.05, 0.25, 1.0),
-    rate=0.2,  # The share of the mean squared innovations that each measurement replaces.
+    alphas=(0.2, 0.6, 1.0),
+    betas=(0.0, 0.25, 1.0),
+    rate=0.25,  # The share of the mean squared innovations that each measurement replaces.
     excitation=0.04,  # Of the view. Smaller moves vanish in backlash, and teach nothing.
     resolution=0.005,  # Of the view. An innovation this small is as good as none.
     gap=0.15,  # Of the reach. What the target did in a longer gap says nothing of the head.
     explained=2.0,  # It learns if a candidate has so many times less squared error than the plain offsets,
     harmful=2.0,  # or if the model in use has so many times more.
     erratic=0.07,  # Of the view. If the best candidate misses by more, the target is too wild to learn from.
-    leak=0.1,  # The power of the gain's prior that returns with each update.
     encoder_slack=2.0,  # An encoder's path may fit so many times worse than the best before that counts.
-    dead_zone=1.1,  # A candidate within this factor of the best fit loses no weight.
+    leak=0.1,  # The power of the gain's prior that returns with each update.
     floor=1e-4,  # No candidate falls further behind, so that a change is noticed (fixed share).
     window=0.05,  # Candidates with less than this share of the best weight are left out (Occam's window).
 )
@@ -178,9 +177,10 @@ def measure(estimators: np.ndarray, view: np.ndarray, x: float, y: float, error:
         # candidate must explain the offsets, and better than the forecaster does, to be believed.
         limit = plain / tuning["explained"] if error + least < tuning["harmful"] * plain else math.inf
         _fit(estimator, least)
-        _reweigh(
-            estimator, min(limit, error + least, squared(tuning["erratic"] * min(view[0], view[1]), 0.0))
-        )
+        if error < math.inf:
+            limit = min(limit, error + least, squared(tuning["erratic"] * min(view[0], view[1]), 0.0))
+        if not _reweigh(estimator, limit, error + least):
+            return
     if excited:
         _summarise(estimator)
 
@@ -246,10 +246,11 @@ def _fit(estimator: np.void, least: float) -> None:
 
 
 @inlined
-def _reweigh(estimator: np.void, limit: float) -> None:
-    """Bayes' rule, if the best misfit is under `limit`.
+def _reweigh(estimator: np.void, limit: float, achieved: float) -> bool:
+    """Bayes' rule, if the best misfit is under `limit`. Returns whether it was.
 
     With the noise level unknown, the likelihood of two axes is inversely proportional to their misfit.
+    An encoder's path counts as no less predictable than the forecaster has `achieved` on it.
     """
     tuning, weights, misfits, column = (
         estimator["tuning"],
@@ -258,22 +259,27 @@ def _reweigh(estimator: np.void, limit: float) -> None:
         estimator["column"],
     )
     best, encoded = _least(misfits, column, 1.0)
+    if min(best, encoded) >= limit:
+        return False
     if best < limit:
-        evidence = estimator["encoded_evidence"] + math.log(best * tuning["encoder_slack"] / encoded)
+        evidence = estimator["encoded_evidence"] + math.log(
+            best * tuning["encoder_slack"] / min(encoded, achieved)
+        )
         estimator["encoded_evidence"] = min(evidence, 0.0)
     for row in range(GAINS):
-        bar, leak = best * tuning["dead_zone"], estimator["priors"][row, ENCODED] ** tuning["leak"]
+        leak = estimator["priors"][row, ENCODED] ** tuning["leak"]
         if encoded < limit:  # The gains of the encoder's path compete only with each other.
-            weights[row, ENCODED] *= leak * min(encoded * tuning["dead_zone"] / misfits[row, ENCODED], 1.0)
+            weights[row, ENCODED] *= leak * encoded / misfits[row, ENCODED]
         if best < limit:
             for model in range(MODELS):
-                weights[row, model] *= leak * min(bar / misfits[row, model], 1.0)
+                weights[row, model] *= leak * best / misfits[row, model]
     top, encoded = _least(weights, column, -1.0)
     scale, floor = 1.0 / top, tuning["floor"]
     for row in range(GAINS):
         weights[row, ENCODED] *= top / encoded
         for model in range(MODELS + 1):
             weights[row, model] = max(weights[row, model] * scale, floor * estimator["priors"][row, model])
+    return True
 
 
 @routine

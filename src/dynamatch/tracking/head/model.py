@@ -26,6 +26,7 @@ from dynamatch.tracking.head.estimator import (
 ENCODER, PICTURE = 0, 1  # What each estimator learns from.
 
 TUNING = constants(
+    switch=3.0,  # Frames by which the delay and lag must change for the forecaster to start again.
     distrust=20.0,  # The log odds against an encoder at which the picture overrules it.
     prompt=3.5,  # A prompt encoder is read within so many frames, and is late by under half of that.
     scale_error=0.07,  # An encoder whose scale differs more from the commands' is used as a late one.
@@ -41,6 +42,7 @@ MODEL = np.dtype(
         ("delay", np.float64),
         ("lag", np.float64),
         ("gain", np.float64),  # and the offset that a unit of `position` takes away.
+        ("basis", np.float64),  # The delay plus the lag, when the forecaster last started.
         ("position", np.float64, (2,)),  # At the latest frame.
         ("correction", np.float64, (2,)),  # What a prompt encoder adds to the model's position,
         ("datum", np.float64, (2,)),  # and what turns the sum into the world's coordinates.
@@ -61,6 +63,7 @@ def prepare_model(model: np.void, camera: Camera, period: float) -> None:
         reach_in_frames(guess, period),
     )
     model["source"], model["delay"], model["gain"], model["trusted"] = PICTURE, guess, 1.0, True
+    model["basis"] = guess
     prepare_estimators(model["estimators"], guess, model["reach"])
     if camera.moves == "blocking":  # It is only ever seen at rest, so there is just the gain to learn.
         model["estimators"]["lags"] = model["estimators"]["delays"] = 0.0
@@ -152,8 +155,11 @@ def before_learning(
 
 
 @kernel(allocates=False)
-def locate(models: np.ndarray, forecasters: np.ndarray, x: float, y: float) -> tuple[float, float]:
-    """Adopt what has been learned, and return where that puts a target at the offset (x, y)."""
+def locate(models: np.ndarray, forecasters: np.ndarray, x: float, y: float) -> tuple[float, float, bool]:
+    """Adopt what has been learned, and return where that puts a target at the offset (x, y).
+
+    Also returns whether the model has switched, so that the target's path so far was made of its errors.
+    """
     model, forecaster = models[0], forecasters[0]
     encoder, picture = model["estimators"][ENCODER], model["estimators"][PICTURE]
     model["trusted"] &= picture["encoded_evidence"] > -model["tuning"]["distrust"]
@@ -170,7 +176,13 @@ def locate(models: np.ndarray, forecasters: np.ndarray, x: float, y: float) -> t
         if not model["prompt"]:  # A better idea of where the head is does not mean that the target moved.
             model["position"][axis] += revision
             forecaster["shift"][axis] += revision
-    return model["position"][0] + x / model["gain"], model["position"][1] + y / model["gain"]
+    total = model["delay"] + model["lag"]
+    switched = (
+        not model["prompt"] and not math.isnan(x) and abs(total - model["basis"]) > model["tuning"]["switch"]
+    )
+    if switched or model["prompt"]:
+        model["basis"] = total
+    return model["position"][0] + x / model["gain"], model["position"][1] + y / model["gain"], switched
 
 
 def learned_head(model: np.void) -> tuple[float, float, float]:

@@ -2,7 +2,7 @@
 
 Each particle runs straight from the last sighting, for a time of its own. Then it stops, or heads for
 somewhere that the target has been. Its weight falls while it is in view. The camera looks where most weight
-is left, preferring places near itself and near the last sighting.
+is left.
 """
 
 import math
@@ -11,18 +11,15 @@ import numpy as np
 
 from dynamatch.jit import routine
 from dynamatch.randomness import uniform
-from dynamatch.tracking.arithmetic import TINY, clamp, constants, squared
+from dynamatch.tracking.arithmetic import TINY, clamp, constants
 from dynamatch.tracking.forecasting.history import DEPTH, position_ago
 from dynamatch.tracking.head.commands import in_view
 
 PARTICLES = 96
 TUNING = constants(
-    longest_run=40.0,  # Frames. Runs are log-uniform from one frame to this.
+    longest_run=100.0,  # Frames. Runs are log-uniform from one frame to this.
     missed=0.6,  # The chance that a frame misses a target that is in view.
-    distance=0.5,  # The discount on a place, per view of distance from the camera.
-    remoteness=0.5,  # The same, per squared view of distance from the last sighting.
     returning=0.5,  # The share of the particles that go back.
-    loyalty=1.3,  # How much better than the present goal another must be.
     tries=4,  # Places tried in each frame.
 )
 
@@ -89,12 +86,10 @@ def rule_out(
 
 
 @routine
-def choose_look(
-    particles: np.void, commands: np.void, camera: np.ndarray, goal: np.ndarray, random: np.ndarray
-) -> None:
-    """Move `goal` to the mean of the particles in view of it, or of a clearly more promising place."""
-    tuning, positions, view, best = particles["tuning"], particles["positions"], commands["view"], -1.0
-    for attempt in range(int(tuning["tries"]) + 1):
+def choose_look(particles: np.void, commands: np.void, goal: np.ndarray, random: np.ndarray) -> None:
+    """Move `goal` to the mean of the particles in view of it, or of a place that has more weight in view."""
+    positions, best = particles["positions"], -1.0
+    for attempt in range(int(particles["tuning"]["tries"]) + 1):
         other = int(uniform(random) * PARTICLES)
         x, y = (positions[other, 0], positions[other, 1]) if attempt else (goal[0], goal[1])
         total, sum_x, sum_y = TINY * TINY, 0.0, 0.0
@@ -102,9 +97,5 @@ def choose_look(
             apart_x, apart_y = positions[each, 0] - x, positions[each, 1] - y
             weight = particles["weights"][each] * in_view(commands, apart_x, apart_y)
             total, sum_x, sum_y = total + weight, sum_x + weight * apart_x, sum_y + weight * apart_y
-        away = math.hypot((x - camera[0]) / view[0], (y - camera[1]) / view[1])
-        remote = squared((x - particles["origin"][0]) / view[0], (y - particles["origin"][1]) / view[1])
-        promise = total / (1.0 + tuning["distance"] * away) / (1.0 + tuning["remoteness"] * remote)
-        promise *= 1.0 if attempt else tuning["loyalty"]
-        if promise > best:
-            best, goal[0], goal[1] = promise, x + sum_x / total, y + sum_y / total
+        if total > best:
+            best, goal[0], goal[1] = total, x + sum_x / total, y + sum_y / total

@@ -6,8 +6,8 @@ import numpy as np
 
 from dynamatch.jit import inlined, kernel
 from dynamatch.tracking.arithmetic import clamp, constants
-from dynamatch.tracking.forecasting.forecaster import expected_error, last_sighting, predict
-from dynamatch.tracking.head.commands import in_view
+from dynamatch.tracking.forecasting.forecaster import expected_error, last_sighting
+from dynamatch.tracking.forecasting.gating import expected_place
 from dynamatch.tracking.head.model import is_datum_steady, nearest_turn
 from dynamatch.tracking.search import glimpses, particles
 from dynamatch.tracking.search.glimpses import is_looking_around, look_around
@@ -21,10 +21,8 @@ TUNING = constants(
     patience=150,  # Frames, by default.
     crossings=24,  # A chase goes on for so many crossings of the view, if that is longer.
     coasting=64,  # Frames at most.
-    edge=0.9,  # Of the view. A target that is expected beyond this has left it.
     haste=3,  # Frames to coast after such a target before searching for it.
-    known=0.25,  # Of the view: the RMS error up to which a cycle is not searched for.
-    spread=1.0,  # The uncertainty of its velocity, as a share of its speed.
+    spread=0.3,  # The uncertainty of its velocity, as a share of its speed.
     leash=2.0,  # Views from the last sighting, within which it is chased.
     exhausted=0.03,  # With so little of the weight left, a search starts again, a view wider,
     widest=6.0,  # up to so many views.
@@ -83,11 +81,11 @@ def next_state(states: np.ndarray, time: float, x: float, y: float) -> int:
             loss["when_lost"] if forecaster["sightings"] or loss["when_lost"] == SEARCHING else HOME
         )
     elif loss["state"] <= COASTING:
-        loss["state"] = _coast(loss, forecaster, commands, model["position"], time)
+        loss["state"] = _coast(state, time)
     if looking:
         look_around(loss["glimpses"], forecaster, view, loss["random"], goal)
     elif loss["state"] == SEARCHING:
-        _search(loss, forecaster, commands, model, time)
+        _search(state, time)
     elif loss["state"] == HOLDING:
         goal[0], goal[1] = last_sighting(forecaster, 0), last_sighting(forecaster, 1)
     elif loss["state"] == HOME and (state["state"] != HOME or is_datum_steady(model, view)):
@@ -99,27 +97,24 @@ def next_state(states: np.ndarray, time: float, x: float, y: float) -> int:
 
 
 @inlined
-def _coast(loss: np.void, forecaster: np.void, commands: np.void, camera: np.ndarray, time: float) -> int:
+def _coast(state: np.void, time: float) -> int:
     """Stay on the forecast for a while. Then wait where the target vanished, unless it has left that view."""
+    loss, forecaster, commands = state["loss"], state["forecaster"], state["commands"]
     tuning, absent = loss["tuning"], time - loss["last_seen"]
     over = absent > tuning["coasting"]
-    centre = loss["last_place"] if over else camera
-    x, y = predict(forecaster, time, 0) - centre[0], predict(forecaster, time, 1) - centre[1]
-    # A cycle that is forecast well comes back by itself, and the planner knows where to meet it.
-    known = forecaster["cycle"]["length"] > 0.0 and not over
-    known = known and expected_error(forecaster, absent) < tuning["known"] * commands["view"][0]
-    if (
-        absent >= tuning["haste"]
-        and not known
-        and not in_view(commands, x / tuning["edge"], y / tuning["edge"])
-    ):
+    centre, left = loss["last_place"] if over else state["model"]["position"], False
+    for axis in range(2):
+        offset = abs(expected_place(state["gate"], forecaster, time, absent, axis) - centre[axis])
+        left |= offset > 0.5 * commands["view"][axis]
+    if left and absent >= tuning["haste"]:
         return SEARCHING
     return HOLDING if over else COASTING
 
 
 @inlined
-def _search(loss: np.void, forecaster: np.void, commands: np.void, model: np.void, time: float) -> None:
+def _search(state: np.void, time: float) -> None:
     """Chase a target that has left the view. If that fails, sweep ever wider round the last sighting."""
+    loss, forecaster, commands, model = state["loss"], state["forecaster"], state["commands"], state["model"]
     tuning, cloud, view, last = loss["tuning"], loss["particles"], commands["view"], loss["last_place"]
     absent, bounds = time - loss["last_seen"], loss["bounds"]
     for axis in range(2):
@@ -144,11 +139,12 @@ def _search(loss: np.void, forecaster: np.void, commands: np.void, model: np.voi
         cloud["began"] = loss["last_seen"]
         for axis in range(2):
             cloud["origin"][axis] = loss["goal"][axis] = last[axis]
-            loss["velocity"][axis] = (predict(forecaster, time, axis) - last[axis]) / absent * chasing
+            place = expected_place(state["gate"], forecaster, time, absent, axis)
+            loss["velocity"][axis] = (place - last[axis]) / absent * chasing
         speed = math.hypot(loss["velocity"][0], loss["velocity"][1])
         for axis in range(2):
             error = tuning["spread"] * speed + expected_error(forecaster, 1.0)
             loss["spread"][axis] = error if chasing else (loss["radius"] + 0.5) * view[axis]
         scatter(cloud, forecaster, loss["velocity"], loss["spread"], chasing, loss["random"])
         rule_out(cloud, commands, time, model["position"], bounds)
-    choose_look(cloud, commands, model["position"], loss["goal"], loss["random"])
+    choose_look(cloud, commands, loss["goal"], loss["random"])
