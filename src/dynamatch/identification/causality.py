@@ -27,8 +27,8 @@ class Causes(NamedTuple):
     own_moves: np.ndarray  # (rows of the excerpt, inputs): what feedback leaves unexplained. 0 in open loop.
 
 
-def find_causes(record: Record) -> Causes:
-    """Both tests. A long record is tested in its excerpts, at each stride."""
+def find_causes(record: Record, inputs: int | None = None) -> Causes:
+    """The first `inputs` signals may be a controller's. A long record is tested in its excerpts."""
     excerpt = record.excerpt()
     found = [_own_moves(excerpt, source) for source in range(record.inputs.shape[1])]
     fed_back = np.array([moves is not None for moves in found])
@@ -39,7 +39,8 @@ def find_causes(record: Record) -> Causes:
     shown = np.min(chances, axis=0) < SETTINGS.effect_chance
     moves = np.diff(excerpt.inputs, axis=0)
     smooth = (moves[1:] * moves[:-1]).sum(axis=0) > SETTINGS.smooth * (moves**2).sum(axis=0)
-    proportional = np.array([_proportional(excerpt, *each) for each in enumerate(smooth)])
+    proportional = np.zeros_like(smooth)
+    proportional[:inputs] = [_proportional(excerpt, *each) for each in enumerate(smooth[:inputs])]
     only_answers = proportional | (fed_back & _regulating(excerpt))
     return Causes(fed_back | proportional, shown & ~only_answers, smooth, own_moves)
 
@@ -73,7 +74,7 @@ def _proportional(record: Record, source: int, smooth: bool) -> bool:
 def _is_stepped(signal: np.ndarray) -> bool:
     """Whether it mostly holds still, and moves by large steps, as a test signal does."""
     moves = np.diff(signal)
-    return bool(np.median(np.abs(moves)) == 0 and moves[moves != 0].std() > SETTINGS.test_step)
+    return bool(np.median(np.abs(moves)) == 0 and np.sqrt(np.mean(moves[moves != 0] ** 2)) > SETTINGS.test_step)
 
 
 def _lags_behind(response: np.ndarray, signal: np.ndarray) -> bool:
@@ -133,6 +134,8 @@ def _own_moves(record: Record, source: int) -> np.ndarray | None:
     jumps, blind = np.abs(signal - regressors[:, source]), _answers_to_unlogged(record, rows)
     without_test_signal = jumps <= SETTINGS.jump_size * np.sqrt(np.mean(jumps**2))
     for calm in (_calm(jumps) & ~blind, without_test_signal & ~blind):
+        if calm.sum() <= size:
+            continue
         covariance = moments(regressors[calm], signal[calm, None])
         # Older outputs carry old inputs, which can predict a regular test signal. The newest bring only news.
         costs = nested_costs(covariance, np.arange(size), 1)[-1 - SETTINGS.answer_lags * p :: p]

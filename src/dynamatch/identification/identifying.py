@@ -68,7 +68,7 @@ def study(
         raise InsufficientLog.because(reason, logs)
     record, scaling = standardise(raw)
     names, m = first.input_names + first.disturbance_names, len(first.input_names)
-    causes = find_causes(record)
+    causes = find_causes(record, m)
     reason = adequacy.unexcited(record, causes, names, m)
     if reason and refuse:
         raise InsufficientLog.because(reason, logs)

@@ -1,8 +1,8 @@
 """Inputs that were averaged over each period in closed loop, and so give away the next reading.
 
 Such an input holds the controller's answer to what happened within the period. A fit would take that answer
-for its cause, and get the sign wrong. So, as in two-stage least squares, the part that follows
-the next reading's innovation is taken out. What it did to the plant is then left to the noise model.
+for its cause, and get the sign wrong. So, as in two-stage least squares, the part that follows the next
+reading's innovation is taken out. What it did to the plant is then left to the noise model.
 """
 
 import numpy as np
