@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+import timeit
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -39,9 +40,8 @@ def cases(rows):
 
 
 def seconds(function):
-    start = time.process_time()
-    function()
-    return time.process_time() - start
+    """The best of three, since the first pays for fresh memory."""
+    return min(timeit.repeat(function, number=1, repeat=3, timer=time.process_time))
 
 
 def peak_bytes(function):
