@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamatch as dm
-from dynamatch.identification.adequacy import contradicted, inverted
-from dynamatch.identification.causality import find_causes
+from dynamatch.identification.adequacy import contradicted, inverted, runs_away
+from dynamatch.identification.causality import Causes, find_causes
 from dynamatch.identification.estimate import Estimate, Noise
 from dynamatch.identification.fitting import Objective
 from dynamatch.identification.glitches import held_readings
@@ -74,6 +74,17 @@ def test_a_response_that_overflows_is_not_taken_for_one_that_fades():
     plant = model_of([[1, 0], [0, 0.5]], [[1], [1]], [[1, -1]], [0]).dynamics  # Both states end at the cap.
     estimate = Estimate(plant, np.zeros((2, 1)), np.zeros((1, 4)), Noise.SENSOR)
     assert inverted(estimate, record, np.array([True]), ["u"]) is None
+
+
+@pytest.mark.parametrize(
+    ("own_moves", "refused"), [(noise(600), True), (1.0 * (np.arange(600) == 99), False)]
+)
+def test_an_unstable_model_needs_more_than_faint_noise_beside_the_feedback(own_moves, refused):
+    record = standardise(join([dm.Log(U, Y, 1)]))[0]
+    causes = Causes(*np.ones((3, 1), bool), own_moves[:, None])
+    plant = model_of([[0.1]], [[1]], [[1]], [0]).dynamics
+    estimate = Estimate(plant, np.zeros((1, 1)), np.zeros((1, 3)), Noise.SENSOR)
+    assert bool(runs_away(estimate, record, causes, ["u"])) == refused
 
 
 def test_feedback_against_a_wandering_load_does_not_bias_the_gain():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dynamatch.identification.causality import Causes
+from dynamatch.identification.causality import Causes, are_jumps
 from dynamatch.identification.dynamics import radius
 from dynamatch.identification.estimate import Estimate
 from dynamatch.identification.fitting import Objective
@@ -48,6 +48,21 @@ def inverted(linear: Estimate, record: Record, fed_back: np.ndarray, names: Sequ
     sizes = np.abs(step_responses(linear.dynamics, point, samples)[: len(fed_back)]).max(axis=2)
     faded = fed_back & (sizes[:, -samples // 2 :].max(axis=1) < SETTINGS.lasting * sizes.max(axis=1))
     return f"{names[faded.argmax()]} {_ONLY_ANSWERS}" if faded.any() else None
+
+
+def runs_away(linear: Estimate, record: Record, causes: Causes, names: Sequence[str]) -> str | None:
+    """Whether a plainly unstable estimate rests on an input that is mostly feedback, and otherwise noise.
+
+    That is what derivative action leaves in a log that lacks some of the readings.
+    """
+    growth = np.log(max(radius(linear.dynamics.transition[:, : linear.dynamics.order]), 1))
+    if growth * SETTINGS.bounded_horizon < SETTINGS.growth:
+        return None
+    faint = causes.own_moves.std(axis=0) < SETTINGS.own_share * np.diff(record.inputs, axis=0).std(axis=0)
+    for name, doubtful, moves in zip(names, causes.fed_back & faint, causes.own_moves.T, strict=False):
+        if doubtful and not are_jumps(moves):
+            return f"{name} {_ONLY_ANSWERS}"
+    return None
 
 
 def contradicted(

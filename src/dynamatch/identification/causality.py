@@ -74,7 +74,9 @@ def _proportional(record: Record, source: int, smooth: bool) -> bool:
 def _is_stepped(signal: np.ndarray) -> bool:
     """Whether it mostly holds still, and moves by large steps, as a test signal does."""
     moves = np.diff(signal)
-    return bool(np.median(np.abs(moves)) == 0 and np.sqrt(np.mean(moves[moves != 0] ** 2)) > SETTINGS.test_step)
+    return bool(
+        np.median(np.abs(moves)) == 0 and np.sqrt(np.mean(moves[moves != 0] ** 2)) > SETTINGS.test_step
+    )
 
 
 def _lags_behind(response: np.ndarray, signal: np.ndarray) -> bool:
@@ -89,6 +91,12 @@ def partial_correlation(first: np.ndarray, second: np.ndarray, given: np.ndarray
     """The correlation of what is left of two signals, after a regression on the `given` ones."""
     factor = np.linalg.cholesky(moments(given, np.column_stack([first, second])))
     return float(factor[-1, -2] / np.hypot(*factor[-1, -2:]))
+
+
+def are_jumps(moves: np.ndarray) -> bool:
+    """Whether a few large ones hold nearly all their energy, as new set points do and noise does not."""
+    squares = moves**2
+    return bool(squares[squares <= squares.mean()].sum() < SETTINGS.beside_jumps * squares.sum())
 
 
 def least_correlation(samples: int) -> float:

@@ -77,6 +77,7 @@ def study(
     finished = finish(choice, record)
     reason = reason or adequacy.inverted(choice.linear, record, (causes.fed_back | causes.smooth)[:m], names)
     excerpt = choice.objective.record
+    reason = reason or adequacy.runs_away(choice.linear, excerpt, causes, names[:m])
     reason = reason or adequacy.contradicted(choice.estimate, excerpt, causes.own_moves[:, :m], names)
     reason = reason or adequacy.unsettled(finished.doubts[:m], record, names)
     if reason and refuse:

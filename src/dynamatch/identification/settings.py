@@ -90,6 +90,7 @@ class Settings:
     lasting: float = 0.2  # In closed loop, the least share of its peak that a step response must keep.
     clear_jump: float = 3.0  # Deviations, of an input's own moves and of the answer that is expected,
     after_jump: int = 10  # within this many samples.
+    own_share: float = 0.5  # An input that is mostly feedback has own moves below this share of all.
     foresight: float = 0.05  # The least answer to the next reading, as a share of that to the newest.
     beside_jumps: float = 0.1  # Own moves that are jumps have less of their energy in the other rows.
     own_jump: float = 2.0  # Times the largest answer to the outputs: a test signal or a new set point.

@@ -7,7 +7,7 @@ reading's innovation is taken out. What it did to the plant is then left to the 
 
 import numpy as np
 
-from dynamatch.identification.causality import last_known, least_correlation, partial_correlation
+from dynamatch.identification.causality import are_jumps, last_known, least_correlation, partial_correlation
 from dynamatch.identification.record import Record
 from dynamatch.identification.settings import SETTINGS
 from dynamatch.identification.subspace import affordable_lags, lagged, regress, usable_rows
@@ -20,7 +20,7 @@ def without_foresight(record: Record, fed_back: np.ndarray) -> Record:
     """The record, with each input that is `fed_back` cleared of its answer to the next reading."""
     excerpt, inputs = record.excerpt(), record.inputs.copy()
     lags = affordable_lags(excerpt, SETTINGS.controller_lags)
-    for source in np.flatnonzero(fed_back):
+    for source in np.flatnonzero(fed_back).tolist():
         if (weights := _foresight(excerpt, source, lags)) is not None:
             rows, known = usable_rows(record, lags + 1) - 1, last_known(record)
             for part in np.split(rows, range(_ROWS_AT_A_TIME, len(rows), _ROWS_AT_A_TIME)):
@@ -46,8 +46,7 @@ def _foresight(record: Record, source: int, lags: int) -> np.ndarray | None:
     known = np.hstack([past, newest])
     answers = partial_correlation(signal[calm], newest[calm] @ answer, past[calm])
     foresees = partial_correlation(signal[calm], following[calm] @ answer, known[calm])
-    by_jumps_alone = own[calm] @ own[calm] < SETTINGS.beside_jumps * (own @ own)
-    if min(answers, foresees) < least_correlation(calm.sum()) or not by_jumps_alone:
+    if min(answers, foresees) < least_correlation(calm.sum()) or not are_jumps(own):
         return None
     *expected, by_jumps = regress(np.column_stack([known, own * ~calm]), following @ answer)
     return np.r_[-np.array(expected), answer, 0] - by_jumps * law

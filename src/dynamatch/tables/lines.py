@@ -25,7 +25,7 @@ def within_limit(count: int, limit: int, what: str) -> None:
 
 def occurrences(character: str, data: bytes) -> int:
     """`bytes.count`, several times as fast."""
-    return np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def check_size(file: BinaryIO) -> None:
