@@ -42,16 +42,15 @@ RULES = {
     "blending.later_rate": (0.07, "recordings heads"),
     "cycle.interpolation": (0, "periodic"),
     "forecaster.bound": (1e30, "recordings"),
-    "steering.youth": (1e30, "good_guesses jumps"),
     "forecaster.patchy": (2, "ellipse"),
     "regression.forgetting": (0, "recordings"),
     "sinusoid.stride": (1, "slow_cycles"),
     "sinusoid.alias": (1, "ellipse"),
-    "sinusoid.ridge": (1e-9, "ellipse"),
+    "sinusoid.ridge": (1e-10, "hardest"),
     "gating.errors": (1e30, "decoys"),
     "gating.strides": (0, "recordings"),
     "gating.jumps": (0, "recordings hardest"),
-    "gating.kick": (1e30, "hardest"),
+    "gating.kick": (1e30, "dashes"),
     "estimator.harmful": (0, "heads no_encoders"),
     "estimator.excitation": (0, "misfits"),
     "estimator.gap": (1e30, "occlusions"),
@@ -67,7 +66,7 @@ RULES = {
     "blocking.damping": (1, "blocking"),
     "blocking.settling": (20, "blocking_starts"),
     "glimpses.leaps": (2, "ellipse"),
-    "particles.returning": (0, "returns"),
+    "particles.returning": (0, "losses"),
 }
 _WIDE = CAMERAS["loose, wide"], CAMERAS["tight, wide"]  # No target is lost, so the search adds no noise.
 
@@ -89,7 +88,7 @@ def replays(groups, cameras, kind, seed, encoders=True):
     """Each scene under each camera, with a detector's jitter added. Latencies take turns."""
     for row, scene in enumerate(scene for group in groups.split() for scene in _scenes(group)):
         for column, limits in enumerate(cameras):
-            camera = camera_for(scene, *limits, (row + 3 * column) % 6)
+            camera = camera_for(scene, *limits, (row + 3 * column + column // 2) % 6)
             tracker = kind(camera, scene.period, seed)
             path = replay(_jittered(scene, seed), tracker, None if encoders else camera.latency)
             yield score(scene, camera, path, len(path) // 3).rms_error
@@ -131,13 +130,11 @@ def ellipse(kind, seed):
         yield score(scene, camera, replay(scene, kind(camera, 1.0, 6 * seed + each)), 500).rms_error
 
 
-def returns(kind, seed):
-    """A target that outruns the camera, turns round out of sight, and goes back to where it was."""
-    for each in range(12):
-        along = np.interp(np.arange(300), [20, 60 + each, 100 + 2 * each], [0, 200, 0])
-        scene = stage(np.arange(300.0), np.outer(along, (np.cos(each), np.sin(each))))
-        camera = dm.Camera(60, 2.5, each % 4)
-        yield score(scene, camera, replay(scene, kind(camera, 1.0, 12 * seed + each))).rms_error
+def dashes(kind, seed):
+    """A target that has stood for a while, and suddenly runs."""
+    for each in range(8):
+        along = np.interp(np.arange(130), [100, 130], [0, 150 + 30 * each])
+        yield _forecasts(np.outer(along, (np.cos(each), np.sin(each))), 0.2, kind, 8 * seed + each)
 
 
 @cache
@@ -176,10 +173,10 @@ def good_guesses(kind, seed):
 
 
 def misfits(kind, seed):
-    """A still target, and heads that no candidate fits."""
+    """A still target, and a delay that is longer than any candidate's."""
     targets = waypoints([0, 40], [6, 6])
-    for head, scale in ((Servo(3.2), 1), (Servo(0.1, lag=0.8), 1), (Visca(0.2), 3)):
-        yield rms(closed_loop(head, tracker_for(head, 1, seed, kind), targets, scale, seed), targets, 750)
+    for own in range(6 * seed, 6 * seed + 6):
+        yield rms(closed_loop(Servo(3.2), tracker_for(Servo, 1, own, kind), targets, 1, own), targets, 750)
 
 
 def twitches(kind, seed):
@@ -211,14 +208,15 @@ def decoys(kind, seed):
 TRIALS = {
     "recordings": partial(replays, "recordings", _WIDE),
     "periodic": partial(replays, "periodic", CAMERAS.values()),
-    "hardest": partial(replays, "hardest", CAMERAS.values()),
+    "hardest": partial(replays, "hardest", _WIDE * 3),
+    "losses": partial(replays, "hardest periodic", [CAMERAS["tight, narrow"]] * 3),
     "no_encoders": partial(replays, "recordings periodic", _WIDE, encoders=False),
     "heads": partial(on_heads, (Servo, Visca), (0.1, 0.4)),
     "occlusions": partial(on_heads, (Servo, Visca), (0.2,), hidden=30),
-    "blocking": partial(on_heads, (Blocking,), (0.1, 0.25, 0.5)),
+    "blocking": partial(on_heads, (Blocking,), (0.1, 0.2, 0.3, 0.4, 0.5)),
     "starts": partial(starts, (Servo, Visca)),
     "blocking_starts": partial(starts, (Blocking,)),
-    **{trial.__name__: trial for trial in (ellipse, returns, kicks, slow_cycles, jumps, decoys)},
+    **{trial.__name__: trial for trial in (ellipse, dashes, kicks, slow_cycles, jumps, decoys)},
     **{trial.__name__: trial for trial in (gains, good_guesses, misfits, twitches)},
 }
 

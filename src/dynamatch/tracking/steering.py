@@ -16,7 +16,6 @@ EITHER, POSITIONS, VELOCITIES, BLOCKING_MOVES = range(4)
 MOVES = {None: EITHER, "position": POSITIONS, "velocity": VELOCITIES, "blocking": BLOCKING_MOVES}
 
 TUNING = constants(
-    youth=1.0,  # A forecast is followed so many frames ahead at most, for each that the track has had.
     braking=1.5,  # A plan lasts at least so many times as long as stopping from full speed does.
     stride_kept=0.9,  # The share of the camera's largest recent move that is remembered a frame later.
 )
@@ -62,7 +61,7 @@ def steer_blocking(states: np.ndarray, sent: float) -> tuple[float, float, float
         move = _standing_goal(state, axis) - origin
         if state["steering"]["lookahead"] and state["state"] <= COASTING:
             travel = abs(move) / commands["speed"][axis]
-            ahead = _aim(state, sent + travel + blocking["latency"], axis) - origin
+            ahead = predict(state["forecaster"], sent + travel + blocking["latency"], axis) - origin
             move += blocking["tuning"]["damping"] * (ahead - move)
         wanted[axis] = rest["trim"] if rest["resting"] else move
         least = (
@@ -98,14 +97,6 @@ def _origin(state: np.void, sent: float, axis: int) -> float:
     if state["state"] == SEARCHING or (state["state"] == HOME and away):
         rest["resting"], rest["trim"], rest["count"] = False, 0.0, 0.0
     return origin
-
-
-@routine
-def _aim(state: np.void, time: float, axis: int) -> float:
-    """The forecast for `time`, or for as far ahead as a young track can be trusted."""
-    forecaster = state["forecaster"]
-    latest = forecaster["time"] + state["steering"]["tuning"]["youth"] * forecaster["history"]["entries"]
-    return predict(forecaster, min(time, latest), axis)
 
 
 @routine
@@ -150,7 +141,7 @@ def _plan(state: np.void, sent: float, axis: int, origin: float) -> float:
     target = rest["trim"] if rest["resting"] else _standing_goal(state, axis) - origin
     time, slope, start = 0.0, 0.0, sent + state["model"]["delay"] + state["model"]["lag"]
     if lookahead:
-        target = _aim(state, start, axis) - origin
+        target = predict(state["forecaster"], start, axis) - origin
     elif bandwidth < 1.0 and not rest["resting"]:
         speed = min(speed, bandwidth * abs(target))
     for knot in range(
@@ -158,7 +149,7 @@ def _plan(state: np.void, sent: float, axis: int, origin: float) -> float:
     ):  # The forecast within the look-ahead, and a straight line on from there.
         width = plan["times"][knot] - time
         if time < lookahead:
-            slope = (_aim(state, start + time + width, axis) - origin - target) / width
+            slope = (predict(state["forecaster"], start + time + width, axis) - origin - target) / width
         time, target = time + width, target + slope * width
         plan["targets"][knot] = target
     position = commanded(commands, commands["issued"], sent, axis) + steering["drift"][axis]
