@@ -66,10 +66,8 @@ class Template:
         if scores[row, column] < 0.55:
             self.missed += 1
             return None
-        if scores[row, column] > 0.7:
-            self.patch += 0.1 * (
-                picture[row : row + self.size[1], column : column + self.size[0]] - self.patch
-            )
+        match = picture[row : row + self.size[1], column : column + self.size[0]]
+        self.patch += 0.15 * (match - self.patch)
         found = np.array([column, row]) + self.size / 2
         self.centre, self.missed = found + corner, 0
         return found
