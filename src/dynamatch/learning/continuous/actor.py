@@ -73,6 +73,18 @@ def _entropy(spreads: Row, spare: np.ndarray) -> float:
 
 
 @routine
+def experience(state: State) -> float:
+    """Transitions for each actuator, since more actuators leave more to find out."""
+    return state.progress[0]["admitted"] / len(state.actor.noise)
+
+
+@routine
+def _youth(state: State) -> float:
+    """1 at first, and then falling as 1 over the experience."""
+    return 1.0 / (1.0 + experience(state) / state.tuning[0]["entropy_fade"])
+
+
+@routine
 def _set_slopes(state: State, actuator: int) -> float:
     """One actuator's slopes of the loss, at both ends of each transition. Return its entropy.
 
@@ -96,8 +108,8 @@ def _set_slopes(state: State, actuator: int) -> float:
     store(actor.earlier.slopes, actuator, (straying - change * ongoing) * (1.0 - before * before))
     store(actor.pulls, actuator, 0.0)
     # An action that must be at its limit has no entropy to give. Raising the temperature to make up for
-    # that would slacken the policy elsewhere, until the plant drifts to where it needs the limit again.
-    return _entropy(spread * rows.maximum(room, tuning["least_squashing"]), actor.run.spare)
+    # that would slacken a young policy elsewhere, until the plant drifts to where it needs the limit again.
+    return _entropy(spread * rows.maximum(room, _youth(state)), actor.run.spare)
 
 
 @inlined
@@ -116,17 +128,11 @@ def add_actor_gradient(state: State) -> float:
     return entropy / len(actor.noise)
 
 
-@routine
-def experience(state: State) -> float:
-    """Transitions for each actuator, since more actuators leave more to find out."""
-    return state.progress[0]["admitted"] / len(state.actor.noise)
-
-
 @inlined
 def train_actor(state: State, rate: float) -> None:
     """One step of the policy, and of the temperature that holds its entropy."""
     progress, tuning = state.progress[0], state.tuning[0]
-    surplus = tuning["early_entropy"] / (1.0 + experience(state) / tuning["entropy_fade"])
+    surplus = tuning["early_entropy"] * _youth(state)
     shortfall = tuning["entropy"] + surplus - add_actor_gradient(state)
     descend(state.actor.network, rate * tuning["actor_rate"], rate * tuning["actor_averaging"], tuning)
     temperature = progress["temperature"] * math.exp(tuning["temperature_rate"] * shortfall)

@@ -47,7 +47,6 @@ class Tuning(NamedTuple):
     entropy: float = -1.0  # In nats for each actuator, whose range counts as 2.
     early_entropy: float = 1.3  # More at first, so that it does not settle on the first thing that works,
     entropy_fade: float = 1000.0  # and half of that after this many transitions for each actuator.
-    least_squashing: float = 0.3  # The least slope of tanh that counts in the entropy.
     first_temperature: float = 0.1  # In deviations of the values.
     temperature_rate: float = 5e-3
     smoothness: float = 5.0  # The cost of a change of action, in temperatures.
