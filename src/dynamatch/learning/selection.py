@@ -13,7 +13,8 @@ from dynamatch.learning.returns import Evaluation, Prior, student_quantile
 class _Tuning(NamedTuple):
     least_episodes: int = 20  # To verify a target, and for evidence to stand alone.
     least_steps: int = 4000  # To verify a target, so that short episodes meet their rarer failures.
-    usual_episodes: int = 400  # A check that would need more than this is given up.
+    early_episodes: int = 100  # A check is given up if it would need more than it is allowed: at least this,
+    usual_episodes: int = 400  # and at most this.
     most_episodes: int = 1000  # So many speak for themselves, whatever failed before,
     most_steps: int = 100_000  # and so do `race_episodes` that took this long.
     confidence: float = 2.5  # In standard errors. It is high because the test is repeated until it passes.
@@ -43,10 +44,11 @@ def lower_bound(returns: np.ndarray, worst: float) -> float:
 class Judge(Player):
     """Compares candidates on the same episodes."""
 
-    def verify(self, candidate: Candidate, target: float, worst: float = math.inf) -> bool | None:
+    def verify(self, candidate: Candidate, target: float, worst: float, allowed: float) -> bool | None:
         """Whether the mean return is soundly at the target. None if steps ran out while it seemed so.
 
-        `worst` is the lowest return that the task is known to give.
+        `worst` is the lowest return that the task is known to give. A lead so narrow that it takes more than
+        about `allowed` steps to prove is often lost on new episodes, and practice is the cheaper cure.
         """
         look = 2
         while self.play(candidate):
@@ -64,7 +66,8 @@ class Judge(Player):
                 return True
             # Give up once even a hopeful reading of the lead would take too many episodes to prove.
             sample = Evaluation(returns)
-            needed = TUNING.confidence * math.sqrt(min(1.0, count / TUNING.usual_episodes))
+            affordable = min(TUNING.usual_episodes, max(TUNING.early_episodes, allowed * count / steps))
+            needed = TUNING.confidence * math.sqrt(min(1.0, count / affordable))
             if plenty or sample.mean - target < (needed - TUNING.hope) * sample.stderr:
                 return False
         return None if candidate.episodes and candidate.returns().mean() >= target else False

@@ -38,6 +38,7 @@ class _Schedule(NamedTuple):
     check_growth: float = 1.15  # A target is checked each time that practice has grown by this factor,
     check_share: float = 2.0  # while checks have taken no more than this many times its steps,
     wide_check_share: float = 4.0  # or up to this on a wide vector env, where they cost less time.
+    proof_share: float = 0.25  # Of all practice, for one check.
     cut_episodes: int = 50  # In a race, endless episodes are cut so that a budget holds this many,
     shortest_cutoff: int = 100  # but no sooner than this,
     cutoff_lengths: int = 3  # nor than this many times the usual length of those that end.
@@ -263,7 +264,8 @@ class Trainer:
                 return False, judge
             candidate.episodes.clear()
         judge.cutoff = driver.limit
-        verdict = judge.verify(candidate, self._target, min(self._remembered, default=math.inf))
+        worst, allowed = min(self._remembered, default=math.inf), SCHEDULE.proof_share * self._core.steps
+        verdict = judge.verify(candidate, self._target, worst, allowed)
         if not verdict and candidate.episodes:
             self._remembered.append(candidate.returns().min())
         return verdict, judge
