@@ -12,6 +12,7 @@ import numpy as np
 
 from dynamatch.errors import finite_number, whole_number
 from dynamatch.storage import Saved, require
+from dynamatch.tracking.camera import LARGEST
 from dynamatch.tracking.search.states import STATES
 
 VERSION = 3
@@ -146,7 +147,7 @@ def restore(saved: Saved, states: np.ndarray, ring: np.ndarray) -> None:
 def clock(fields: Mapping[str, Any]) -> tuple[Any, ...]:
     """The times of the first frame, the last frame and the last reading, and the last command."""
     times = [
-        None if fields[name] is None else finite_number(name, fields[name])
+        None if fields[name] is None else finite_number(name, fields[name], -LARGEST, LARGEST)
         for name in ("epoch", "time", "position_time")
     ]
     if fields["time"] is None:
