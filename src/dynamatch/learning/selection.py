@@ -18,7 +18,6 @@ class _Tuning(NamedTuple):
     most_episodes: int = 1000  # So many speak for themselves, whatever failed before,
     most_steps: int = 100_000  # and so do `race_episodes` that took this long.
     confidence: float = 2.5  # In standard errors. It is high because the test is repeated until it passes.
-    hope: float = 0.5  # In standard errors: how much better than it seems a policy is taken to be, to go on.
     failure_weight: float = 0.5  # In episodes: Jeffreys' prior for an event that has not been seen.
     race_episodes: int = 200  # For one candidate.
     few_episodes: int = 2  # Too few to measure a spread by.
@@ -64,11 +63,11 @@ class Judge(Player):
             bound = lower_bound(returns, math.inf if plenty else worst)
             if count >= TUNING.least_episodes and ample and bound >= target:
                 return True
-            # Give up once even a hopeful reading of the lead would take too many episodes to prove.
+            # Give up once the lead so far would take too many episodes to prove.
             sample = Evaluation(returns)
             affordable = min(TUNING.usual_episodes, max(TUNING.early_episodes, allowed * count / steps))
             needed = TUNING.confidence * math.sqrt(min(1.0, count / affordable))
-            if plenty or sample.mean - target < (needed - TUNING.hope) * sample.stderr:
+            if plenty or sample.mean - target < needed * sample.stderr:
                 return False
         return None if candidate.episodes and candidate.returns().mean() >= target else False
 
