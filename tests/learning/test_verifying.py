@@ -3,7 +3,9 @@ import pytest
 
 import dynamatch as dm
 from benchmarks.simulators import simulator
-from dynamatch.learning.selection import lower_bound
+from dynamatch.learning.drivers.driver import Episode
+from dynamatch.learning.evaluation import Candidate
+from dynamatch.learning.selection import Judge, lower_bound
 from tests.learning.tasks import LINE, THREE, Homing, run_loop
 
 
@@ -29,6 +31,23 @@ def test_an_unseen_failure_counts_as_half_an_episode():
     # The weights are 49.5 to 0.5 near enough: a mean of 99, a variance of 99, and so an error of 1.42.
     assert lower_bound(np.full(50, 100.0), 0.0) == pytest.approx(99.01 - 2.5 * 1.407, abs=0.01)
     assert lower_bound(np.array([1.0, 3.0] * 10), np.inf) == pytest.approx(2 - 2.5 / np.sqrt(19))
+
+
+class Alternating:
+    """A driver whose episodes of 100 steps earn 1.2 and -0.8 in turn."""
+
+    width, steps = 1, 0
+
+    def play(self, policy, seed, steps, time_constant):
+        return [Episode(1.2 - 2 * (seed % 2), 0.0, 100, True)]
+
+
+@pytest.mark.parametrize(("allowed", "verdict"), [(0, False), (40_000, True)])
+def test_a_narrow_lead_is_pursued_only_if_the_steps_are_allowed(allowed, verdict):
+    # A lead of a fifth of a deviation takes (2.5 / 0.2)^2 = 156 episodes to prove.
+    candidate = Candidate(None)
+    assert Judge(Alternating(), np.inf, 100, 1.0, 0).verify(candidate, 0.0, np.inf, allowed) is verdict
+    assert 130 < len(candidate.episodes) < 170 if verdict else len(candidate.episodes) < 10
 
 
 def test_rare_costly_starts_keep_a_target_from_being_verified():

@@ -113,8 +113,12 @@ def test_the_actors_gradient_agrees_with_finite_differences(state):
         straying = 0.25 * ((before - batch.starts[4:]) ** 2).sum(axis=0)
         return (batch.demonstrated * straying - batch.ongoing * soft).mean()
 
+    state.progress["admitted"] = 2 * tuning["entropy_fade"]  # So a slope of tanh counts as a half at least.
     entropy, weights = plain(actor.add_actor_gradient)(state), doubles(state.actor.network.weights)
-    assert entropy == pytest.approx(policy(weights)[2][:, :8].mean(), abs=1e-3)
+    _, actions, entropies = policy(weights)
+    overlooked = np.log(np.maximum(1, 0.5 / (1 - actions**2)))
+    assert 0 < np.count_nonzero(overlooked[:, :8]) < 16
+    assert entropy == pytest.approx((entropies + overlooked)[:, :8].mean(), abs=1e-3)
     check_gradient(state.actor.network.gradient, weights, loss, rng)
 
 
