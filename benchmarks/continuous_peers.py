@@ -5,6 +5,7 @@ are timed on no side. Each peer has one thread and a process to itself, as RLtoo
 """
 
 import argparse
+import importlib.util
 import multiprocessing
 import statistics
 import time
@@ -110,7 +111,9 @@ def main(arguments=None):
         parser.add_argument(f"--{learner}", type=int, default=seeds, metavar="SEEDS")
     costs = {}
     for learner, seeds in vars(parser.parse_args(arguments)).items():
-        if seeds:
+        if learner == "rltools" and not importlib.util.find_spec(learner):
+            print("RLtools is not installed, so it is left out.")
+        elif seeds:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 costs[learner] = process.submit(measure, learner, seeds).result()
     ours = costs.pop("dynamatch")

@@ -104,8 +104,8 @@ class Sensors:
     def check(self, points: np.ndarray) -> None:
         """Raise the error that names the first impossible reading, if there is one."""
         low, high = self.limits[:, : points.shape[-1]]
-        for *row, column in np.argwhere(~((points >= low) & (points <= high)))[:1]:
-            reading = points[(*row, column)]
+        for place in np.argwhere(~((points >= low) & (points <= high)))[:1]:
+            reading, column = points[tuple(place)], place[-1]
             fault = (
                 f"outside {low[column]:g} to {high[column]:g}"
                 if math.isfinite(reading)
