@@ -253,6 +253,43 @@ def test_a_quick_plant_in_open_loop_is_not_taken_for_a_controller(inputs):
     assert steady_gain(model) == pytest.approx(1, rel=0.02)
 
 
+ROWS = np.arange(600)
+SMOOTH = {
+    "chirp": np.sin(ROWS**2 / 6000),
+    "multisine": sum(np.sin(ROWS * cycles / 95.5 + cycles**2) for cycles in (1, 2, 3, 5, 8, 13)) / 2,
+    "triangle": np.abs(ROWS % 150 - 75) / 25,
+}
+
+
+@pytest.mark.parametrize("kind", SMOOTH)
+@pytest.mark.parametrize("drift", [0, 1])
+def test_a_smooth_test_signal_is_not_taken_for_a_compressed_controller(kind, drift):
+    errors = noise(600, 0.02 if drift else 0.2) + drift * lag(noise(600, 2, seed=1), 0.98)
+    causes = find_causes(standardise(join([dm.Log(SMOOTH[kind], lag(SMOOTH[kind], 0.3, 0) + errors, 1)]))[0])
+    assert causes.shown.all()
+    assert not causes.fed_back.any()
+
+
+def test_a_chirp_identifies_a_plant_without_steady_gain():
+    chirp = np.sin(ROWS**2 / 2000)
+    model = dm.identify(dm.Log(chirp, np.diff(lag(chirp, 0.9, 0), prepend=0) * 10 + noise(600), 1))
+    assert model.simulate([0, 1, 1, 1, 1])[2:, 0] == pytest.approx([1, 0.9, 0.81], abs=0.05)
+
+
+@pytest.mark.parametrize("decimals", [9, 3, 2])
+def test_straight_lines_count_as_compressed_though_they_are_rounded(decimals):
+    inputs = compressed(noise(600, 0.3).cumsum()).round(decimals)
+    assert find_causes(standardise(join([dm.Log(inputs, noise(600, seed=1), 1)]))[0]).compressed.all()
+
+
+def test_an_open_loop_that_looks_like_feedback_is_told_how_to_go_on():
+    inputs = SMOOTH["triangle"]
+    log = dm.Log(inputs + noise(600, 0.01, seed=1), lag(inputs, 0.3, 0) + noise(600, 0.003), 1)
+    with pytest.raises(dm.InsufficientLog, match=r"with noise.*no controller was running.*refuse=False"):
+        dm.identify(log)
+    assert steady_gain(dm.identify(log, refuse=False)) == pytest.approx(1, rel=0.02)
+
+
 def test_a_model_that_is_the_controllers_inverse_is_refused():
     setpoints, load = np.repeat([0.0, 0.2], 1200), lag(noise(2400, 6, seed=3), 0.995)
     signals = under_pi(0.97, 0.03, 1.5, 0.05, setpoints, load)

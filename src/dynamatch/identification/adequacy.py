@@ -17,7 +17,7 @@ from dynamatch.identification.validation import Validation
 _PLACES = 9  # Along the record, at which refits are compared.
 _LOBE = 2  # Frequency bins to each side, for a Hann window.
 _RISE = 1 - np.exp(-1)
-_ONLY_ANSWERS = (
+ONLY_ANSWERS = (
     "does little but answer the outputs, as under a controller whose set point stays put, so the log shows "
     "the controller and not the plant"
 )
@@ -35,7 +35,7 @@ def unexcited(record: Record, causes: Causes, names: Sequence[str], inputs: int)
     if partner := _partner(record, names, first):
         return f"{names[first]} and {partner} move together, so their effects cannot be told apart"
     if causes.fed_back[first]:
-        return f"{names[first]} {_ONLY_ANSWERS}"
+        return f"{names[first]} {ONLY_ANSWERS}"
     return f"{names[first]} hardly moves, or has no effect that stands out from the noise"
 
 
@@ -47,7 +47,7 @@ def inverted(linear: Estimate, record: Record, fed_back: np.ndarray, names: Sequ
     samples = min(record.samples, SETTINGS.search_samples) + linear.dynamics.delays.max()
     sizes = np.abs(step_responses(linear.dynamics, point, samples)[: len(fed_back)]).max(axis=2)
     faded = fed_back & (sizes[:, -samples // 2 :].max(axis=1) < SETTINGS.lasting * sizes.max(axis=1))
-    return f"{names[faded.argmax()]} {_ONLY_ANSWERS}" if faded.any() else None
+    return f"{names[faded.argmax()]} {ONLY_ANSWERS}" if faded.any() else None
 
 
 def runs_away(linear: Estimate, record: Record, causes: Causes, names: Sequence[str]) -> str | None:
@@ -61,7 +61,7 @@ def runs_away(linear: Estimate, record: Record, causes: Causes, names: Sequence[
     faint = causes.own_moves.std(axis=0) < SETTINGS.own_share * np.diff(record.inputs, axis=0).std(axis=0)
     for name, doubtful, moves in zip(names, causes.fed_back & faint, causes.own_moves.T, strict=False):
         if doubtful and not are_jumps(moves):
-            return f"{name} {_ONLY_ANSWERS}"
+            return f"{name} {ONLY_ANSWERS}"
     return None
 
 

@@ -23,7 +23,7 @@ class Causes(NamedTuple):
 
     fed_back: np.ndarray  # It answers the outputs, as a controller's output does.
     shown: np.ndarray  # What it does on its own account is seen to move an output.
-    smooth: np.ndarray  # Each move predicts the next, as in a compressed log, and that can hide feedback.
+    compressed: np.ndarray  # It may have been redrawn from a few stored points, which can hide feedback.
     own_moves: np.ndarray  # (rows of the excerpt, inputs): what feedback leaves unexplained. 0 in open loop.
 
 
@@ -37,15 +37,34 @@ def find_causes(record: Record, inputs: int | None = None) -> Causes:
         record = excerpt._replace(inputs=np.where(fed_back, own_moves, excerpt.inputs))
     chances = [_effect_chances(record.coarse(stride).excerpt()) for stride in strides(record)]
     shown = np.min(chances, axis=0) < SETTINGS.effect_chance
-    moves = np.diff(excerpt.inputs, axis=0)
-    smooth = (moves[1:] * moves[:-1]).sum(axis=0) > SETTINGS.smooth * (moves**2).sum(axis=0)
-    proportional = np.zeros_like(smooth)
-    proportional[:inputs] = [_proportional(excerpt, *each) for each in enumerate(smooth[:inputs])]
+    compressed = np.array([_is_compressed(*each) for each in zip(excerpt.inputs.T, fed_back, strict=True)])
+    proportional = np.zeros_like(compressed)
+    proportional[:inputs] = [
+        _proportional(excerpt, source, fed_back[source], flag)
+        for source, flag in enumerate(compressed[:inputs])
+    ]
     only_answers = proportional | (fed_back & _regulating(excerpt))
-    return Causes(fed_back | proportional, shown & ~only_answers, smooth, own_moves)
+    return Causes(fed_back | proportional, shown & ~only_answers, compressed, own_moves)
 
 
-def _proportional(record: Record, source: int, smooth: bool) -> bool:
+def _is_compressed(signal: np.ndarray, fed_back: bool) -> bool:
+    """Whether it is smooth, and either answers the outputs or runs in straight lines, rounding apart.
+
+    Sines and filtered noise are smooth too, but they bend all along.
+    """
+    moves = np.diff(signal)
+    if moves[1:] @ moves[:-1] <= SETTINGS.smooth * (moves @ moves):
+        return False
+    return fed_back or not (bends := _bends(signal)).any() or are_jumps(bends)
+
+
+def _bends(signal: np.ndarray) -> np.ndarray:
+    """Its second differences, less those that rounding puts into a straight line."""
+    bends = np.diff(signal, 2)
+    return bends * (np.rint(np.abs(bends) / np.diff(np.unique(signal)).min()) > 1)
+
+
+def _proportional(record: Record, source: int, fed_back: bool, compressed: bool) -> bool:
     """Whether an input is in proportion to the outputs because a controller makes it so.
 
     If it was averaged or interpolated, it holds answers to readings that are yet to be logged, so it seems to
@@ -63,7 +82,9 @@ def _proportional(record: Record, source: int, smooth: bool) -> bool:
     calm, sure = _calm(np.abs(signal[rows] - signal[rows - 1])), least_correlation(len(rows))
     others = np.hstack([past, known[rows] @ null_space(weights[None])])
     answer = partial_correlation(signal[rows[calm]], blend[rows[calm]], others[calm])
-    if smooth and answer > -sure and not _lags_behind(outputs @ weights, signal):
+    response = outputs @ weights
+    suspect = compressed and (fed_back or _lost_detail(response, signal, record) > SETTINGS.lost_detail)
+    if suspect and answer > -sure and not _lags_behind(response, signal):
         return True
     given = np.hstack([past, known[rows]])
     later = blend[rows[:, None] + np.arange(1, ahead + 1)].cumsum(axis=1)
@@ -77,6 +98,20 @@ def _is_stepped(signal: np.ndarray) -> bool:
     return bool(
         np.median(np.abs(moves)) == 0 and np.sqrt(np.mean(moves[moves != 0] ** 2)) > SETTINGS.test_step
     )
+
+
+def _lost_detail(response: np.ndarray, signal: np.ndarray, record: Record) -> float:
+    """What the inputs leave of a response, white noise apart, over the height of the signal's straight lines.
+
+    A historian starts a new line when it has lost that much. A test's ramps stand far above any drift.
+    """
+    lags = affordable_lags(record, SETTINGS.controller_lags)
+    rows = usable_rows(record, lags)
+    past = np.hstack([lagged(record.inputs, rows, lags), lagged(response[:, None], rows, lags)])
+    left = np.exp(2 * nested_costs(moments(past, response[rows, None]), np.arange(past.shape[1]), 1))
+    squares = _bends(signal) ** 2
+    height = np.abs(np.diff(signal)).sum() / (1 + np.count_nonzero(squares > squares.mean()))
+    return float(np.sqrt(left[-1 - lags] - left[-1]) / height)
 
 
 def _lags_behind(response: np.ndarray, signal: np.ndarray) -> bool:

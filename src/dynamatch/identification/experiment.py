@@ -6,11 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynamatch.errors import InputError, whole_number
+from dynamatch.identification.adequacy import ONLY_ANSWERS
 from dynamatch.identification.log import MAX_SAMPLES, Log
 
 DEFAULT_PERCENT = 5.0  # Of an input's range.
 _LENGTHS = 1000, 20_000  # The least and most samples by default.
 _HOLDS_IN_LONGEST = 20
+_IF_OPEN_LOOP = (
+    "An open-loop test can look the same, if its input is made of small ramps, is measured with noise or "
+    "moves between samples. Only if no controller was running, use `--anyway` or `refuse=False`.\n"
+)
 
 
 class InsufficientLog(InputError):
@@ -30,6 +35,7 @@ class InsufficientLog(InputError):
         how = " `--test-signal FILE.csv` writes that wave, and `dm.excitation(log, amplitudes)` returns it."
         refusal = cls(
             f"the log is not enough to identify the plant: {reason}.\n"
+            f"{_IF_OPEN_LOOP if reason.endswith(ONLY_ANSWERS) else ''}"
             f"Run this experiment for {samples:,} samples ({_duration(samples * logs[0].period)}): leave any "
             f"controller running, add {wave or any_wave} to {' and to '.join(logs[0].input_names)}, and log "
             "the sum at the controller's own period, neither averaged nor compressed. Change the set points "

@@ -75,7 +75,8 @@ def study(
     record = without_foresight(record, causes.fed_back[:m])
     choice = select(record, bool(causes.fed_back.any()), rng)
     finished = finish(choice, record)
-    reason = reason or adequacy.inverted(choice.linear, record, (causes.fed_back | causes.smooth)[:m], names)
+    suspect = (causes.fed_back | causes.compressed)[:m]
+    reason = reason or adequacy.inverted(choice.linear, record, suspect, names)
     excerpt = choice.objective.record
     reason = reason or adequacy.runs_away(choice.linear, excerpt, causes, names[:m])
     reason = reason or adequacy.contradicted(choice.estimate, excerpt, causes.own_moves[:, :m], names)

@@ -84,6 +84,7 @@ class Settings:
     beside_integral: float = 0.5  # At a constant set point, an integral leaves less of an input unexplained.
     in_proportion: float = 0.5  # The share of an input's variance that the outputs explain without any lag.
     beside_lag: float = 0.5  # A plant's lag leaves less of the rest unexplained.
+    lost_detail: float = 0.08  # The least that compression loses, over the height of its straight lines.
     plain_answer: float = 0.3  # The least correlation of an input with the news in the outputs.
     smooth: float = 0.5  # The correlation of one move with the next.
     test_step: float = 0.5  # Larger than the steps that rounding or a dead band makes.
