@@ -103,6 +103,17 @@ def test_an_export_controls_as_the_library_does(name, options, export, tmp_path)
     assert np.abs(inputs - expected).mean() < 0.002 * np.ptp(PLANTS[name][1])
 
 
+@pytest.mark.parametrize("export", [InC, in_python])
+def test_output_limits_do_not_make_an_unstable_plants_export_chatter(export, tmp_path):
+    mpc = dm.MPC(*PLANTS["unstable"], output_limits=[(-0.6, 0.6)])
+
+    def inputs(controller):
+        controller.reset([0], [0])
+        return run(mpc.model, lambda time, y: controller.step(y, [0.2]), 200, load=0.1, noise=0.01)[0][100:]
+
+    assert inputs(export(mpc, tmp_path)) == pytest.approx(inputs(mpc), abs=0.05)
+
+
 def test_python_starts_from_given_inputs_and_its_first_reading(tmp_path):
     controller = in_python(tuned("oven"), tmp_path)
     controller.reset(inputs=[20])

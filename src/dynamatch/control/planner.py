@@ -127,13 +127,17 @@ def propagate(planner: Planner, equations: Equations, level: int) -> None:
 
 
 @routine
-def set_penalties(planner: Planner, program: Program) -> None:
-    """Make output limits firmer in step with the largest error, as that is what pulls past them."""
-    factor = 1.0
-    for r in range(len(planner.firmness)):
-        pull = abs(program.outputs[r] - planner.targets[r]) / planner.far_error[0]
-        if planner.weights[r] > 0.0 and pull > factor:
-            factor = pull if pull < STIFFEST else STIFFEST
+def set_penalties(planner: Planner, equations: Equations, program: Program) -> None:
+    """Make output limits firmer in step with the farthest target, as that is what pulls past them.
+
+    Distances are from the first point, since an unstable plant runs away under the old plan.
+    """
+    factor, p = 1.0, len(equations.output)
+    for k in range(len(planner.points)):
+        for i in range(p):
+            pull = abs(program.outputs[i] - planner.targets[k * p + i]) / planner.far_error[0]
+            if planner.weights[k * p + i] > 0.0 and pull > factor:
+                factor = pull if pull < STIFFEST else STIFFEST
     for r in range(len(planner.firmness)):
         if program.sides[r] and program.penalties[r] != factor * planner.firmness[r]:
             program.factored[0] = -1

@@ -164,7 +164,7 @@ def replan(controller: Controller) -> int:
     make_feasible(program)
     roll_out(planner, controller.equations, controller.observer, program)
     if len(planner.firmness):
-        set_penalties(planner, program)
+        set_penalties(planner, controller.equations, program)
     if planner.stale[0]:
         set_hessian(planner, program)
         planner.stale[0] = 1 if len(controller.equations.splits) else 0
