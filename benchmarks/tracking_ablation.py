@@ -51,6 +51,9 @@ RULES = {
     "gating.strides": (0, "recordings"),
     "gating.jumps": (0, "recordings hardest"),
     "gating.kick": (1e30, "dashes"),
+    "clutter.alarm": (1e30, "false_detections"),
+    "model.outliers": (0, "false_detections"),
+    "model.young": (0, "false_detections"),
     "estimator.harmful": (0, "heads no_encoders"),
     "estimator.excitation": (0, "misfits"),
     "estimator.gap": (1e30, "occlusions"),
@@ -205,6 +208,17 @@ def decoys(kind, seed):
         )
 
 
+def false_detections(kind, seed):
+    """One detection in ten is somewhere else."""
+    for head in (Servo, Visca):
+        for row, targets in enumerate(_moving_targets(head.fps)):
+            own = 8 * seed + 4 * (head is Visca) + row
+            random = np.random.default_rng([own, 1])
+            false = (random.random((len(targets), 1)) < 0.1) * random.uniform(-1, 1, targets.shape) * (25, 14)
+            path = closed_loop(head(0.2), tracker_for(head, 1, own, kind), targets, 1, own, targets + false)
+            yield rms(path, targets, 90)
+
+
 TRIALS = {
     "recordings": partial(replays, "recordings", _WIDE),
     "periodic": partial(replays, "periodic", CAMERAS.values()),
@@ -217,7 +231,7 @@ TRIALS = {
     "starts": partial(starts, (Servo, Visca)),
     "blocking_starts": partial(starts, (Blocking,)),
     **{trial.__name__: trial for trial in (ellipse, dashes, kicks, slow_cycles, jumps, decoys)},
-    **{trial.__name__: trial for trial in (gains, good_guesses, misfits, twitches)},
+    **{trial.__name__: trial for trial in (gains, good_guesses, misfits, twitches, false_detections)},
 }
 
 

@@ -152,3 +152,19 @@ def test_a_false_detection_between_the_frames_of_a_slow_detector_starts_no_searc
     flight = fly(dm.Camera(60, 10), np.zeros((300, 2)), detections)
     assert "searching" not in flight.states
     assert flight.errors[100:].max() < 1
+
+
+def test_a_flickering_pixel_casts_no_doubt_on_a_target_that_is_struck_out_of_view(fly):
+    targets = np.outer(35 * np.clip(np.arange(200) - 99, 0, 4), (1, 0))
+    detections = targets + np.outer(np.arange(200) % 11 == 5, (0, 1))
+    assert fly(dm.Camera(100, 40), targets, detections).errors[130:].max() < 5
+
+
+def test_in_clutter_a_false_detection_just_before_the_target_is_hidden_starts_no_search(fly):
+    random = np.random.default_rng(0)
+    detections = random.normal(0, 0.3, (260, 2))
+    detections[random.choice(range(10, 190, 3), 18, replace=False)] = random.uniform(-25, 25, (18, 2))
+    detections[200], detections[201:240] = (25, 0), np.nan
+    flight = fly(dm.Camera(60, 10), np.zeros((260, 2)), detections)
+    assert "searching" not in flight.states[100:]
+    assert flight.errors[200:].max() < 2

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dynamatch as dm
-from benchmarks.simulated_heads import Servo, Visca, closed_loop, tracker_for, waypoints
+from benchmarks.simulated_heads import Servo, Visca, closed_loop, rms, tracker_for, waypoints
 
 
 @pytest.mark.parametrize("acceleration", [None, 2])
@@ -48,6 +48,20 @@ def test_a_detector_that_jumps_to_someone_else_moves_it_less_than_it_moves_a_p_c
         return np.abs(paths[0] - paths[1]).max()
 
     assert disturbance(lambda: tracker_for(kind(0))) < disturbance(lambda: 2.0)
+
+
+@pytest.mark.parametrize("kind", [Servo, Visca])
+def test_one_false_detection_in_ten_costs_little_in_a_typical_run(kind):
+    targets, ratios = waypoints([0, 4, 8, 10, 16], [3, 3, -30, -30, 25]), []
+    for seed in range(5):
+        random = np.random.default_rng([seed, 1])
+        false = (random.random((len(targets), 1)) < 0.1) * random.uniform(-1, 1, targets.shape) * (25, 14)
+        cluttered, clean = (
+            rms(closed_loop(kind(0.15), tracker_for(kind), targets, 1, seed, each), targets, 90)
+            for each in (targets + false, targets)
+        )
+        ratios.append(cluttered / clean)
+    assert np.median(ratios) < 1.5
 
 
 def test_a_jump_that_lasts_is_followed_without_overshoot(fly):

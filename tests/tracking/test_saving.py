@@ -1,6 +1,7 @@
 import copy
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import dynamatch as dm
 from benchmarks.simulated_heads import Blocking, Servo, Visca, closed_loop, tracker_for, waypoints
+from dynamatch import storage
 from dynamatch.storage import Saved
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-2"
@@ -34,12 +36,31 @@ def test_a_copy_carries_on_exactly_from_any_frame(kind, encoder, share):
     head, frames = kind(0.2), np.arange(330.0)
     targets = np.column_stack([25 * np.sin(frames / 9) * (frames > 50), 0 * frames + 3])
     targets[200:240], targets[280:283] = np.nan, (0, 12)
+    targets[7:60:9] += (14, -9)  # Clutter.
     tracker = tracker_for(head, kind=Recorder, lost="search", patience=0.3)
     tracker.calls, tracker.cut = [], int(share * len(frames))
     more = {"each_frame": lambda time: {"position": (head.angle.real, head.angle.imag)}} if encoder else {}
     closed_loop(head, tracker, targets, **more)
     for arguments, options, command in tracker.calls[tracker.cut :]:
         assert as_lists(tracker.copy.step(*arguments, **options)) == as_lists(command)
+
+
+def test_a_doubt_that_format_2_left_standing_after_a_search_is_dropped():
+    saved = storage.read(RELEASED / "tracker.npz")
+    stale = {"gate_tentative": np.array(1), "gate_time": np.array(1.0)}
+    tracker = dm.Tracker.restore(replace(saved, arrays={**saved.arrays, **stale}))
+    assert not tracker.snapshot().arrays["gate_tentative"]
+
+
+def test_it_can_be_saved_in_the_frame_in_which_a_search_ends_a_doubt():
+    tracker, position, states = dm.Tracker(dm.Camera(100, 40), 1.0, seed=0), np.zeros(2), []
+    for frame in range(120):
+        offset = np.array([35 * np.clip(frame - 99, 0, 4), 0]) - position
+        tracker = copy.deepcopy(tracker) if frame > 99 else tracker
+        position, _, state, _ = tracker.step(frame, offset if max(abs(offset)) < 50 else None, position)
+        states.append(state)
+    assert "searching" in states
+    assert states[-1] == "following"
 
 
 @pytest.fixture(scope="module")

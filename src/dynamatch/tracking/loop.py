@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dynamatch.jit import kernel, specialised
+from dynamatch.tracking.forecasting.clutter import is_cluttered
 from dynamatch.tracking.forecasting.forecaster import observe, predict
 from dynamatch.tracking.forecasting.gating import admit
 from dynamatch.tracking.head.blocking import is_moving
@@ -22,6 +23,7 @@ from dynamatch.tracking.head.model import (
     PICTURE,
     apply_reading,
     before_learning,
+    is_outlier,
     locate,
     read_encoder,
 )
@@ -47,7 +49,7 @@ class Loop:
         self._learn_from_encoder = _stage(measure, encoder, view, numbers=3, short_loops=False)
         self._apply_reading = _stage(apply_reading, model, numbers=0)
         self._advance = _stage(advance, picture, commands, numbers=1)
-        self._before_learning = _stage(before_learning, model, forecaster, states["gate"], numbers=2)
+        self._before_learning = _stage(before_learning, model, forecaster, states["gate"], view, numbers=2)
         self._learn = _stage(measure, picture, view, numbers=3, short_loops=False)
         self._locate = _stage(locate, model, forecaster, numbers=2)
         self._take = _stage(_take, states, numbers=4)
@@ -78,11 +80,12 @@ class Loop:
             self._apply_reading()
         self._advance(time)
         to_beat = self._before_learning(offset_x, offset_y)
-        if seen:
+        if not math.isnan(to_beat):
             self._learn(offset_x, offset_y, to_beat)
         x, y, switched = self._locate(offset_x, offset_y)
         if switched:
-            self._forecaster[:], self._state["gate"]["tentative"] = self._new_forecaster, False
+            self._forecaster[:] = self._new_forecaster  # It must take this sighting, having no other.
+            self._state["gate"]["tentative"] = self._state["model"]["outliers"] = 0
         if seen and self._take(time, sent, x, y):
             self._observe(time, x, y)
         number = self._next_state(time, x, y)
@@ -106,14 +109,16 @@ def _take(states: np.ndarray, time: float, sent: float, x: float, y: float) -> b
     harm = -1.0 if model["prompt"] else model["estimators"][PICTURE]["harm"]
     supervise(state["supervisor"], harm, time, delay, model["reach"])
     stride = 0.0 if model["prompt"] else state["steering"]["stride"]  # How far off the head's place may be.
-    # What a search finds is bound to be a surprise.
-    if state["state"] <= COASTING and not admit(state["gate"], forecaster, time, x, y, stride):
+    if state["state"] > COASTING:  # What a search finds is bound to be a surprise, and ends any doubt.
+        state["gate"]["tentative"] = False
+    elif not admit(state["gate"], forecaster, time, x, y, stride, is_outlier(model)):
         return False
     for axis in range(2):
-        target, view = y if axis else x, commands["view"][axis]
+        target, view, rest = y if axis else x, commands["view"][axis], state["rests"][axis]
         camera = commanded(commands, commands["issued"], sent, axis) + model["correction"][axis]
         miss = target - predict(forecaster, time, axis)
-        if forecaster["periodic"][axis]:  # What looked like noise when it came to rest has proved a cycle.
-            state["rests"][axis]["band"] = 0.0
-        update_rest(state["rests"][axis], target, miss, forecaster["sightings"] + 1, camera, delay, view)
+        # What looked like noise when it came to rest may have proved a cycle, or false detections.
+        if forecaster["periodic"][axis] or is_cluttered(state["gate"]["clutter"]):
+            rest["band"] = 0.0
+        update_rest(rest, target, miss, forecaster["sightings"] + 1, camera, delay, view)
     return True

@@ -25,10 +25,19 @@ def from_format_2(saved: Saved) -> Saved:
     """The same tracker in format 3. All that it had learned of its head is kept."""
     kept = {name: saved.array(name, float, shape)[part] for name, (shape, part) in _KEPT.items()}
     duration = LARGEST if saved.fields["camera"]["moves"] == "velocity" else 1.0
+    recent = saved.array("gate_time", float, ()) > saved.array("sighting_time", float, ())
     added = {
         "command_durations": np.full_like(saved.array("command_velocities", float, (None, 2)), duration),
         "head_basis": np.array(saved.array("head_delay", float, ()) + saved.array("head_lag", float, ())),
+        "head_outliers": np.array(0),
         "gate_veer": np.zeros(2),
+        # Format 2 kept a tentative track for a frame after a search had ended it.
+        "gate_tentative": np.array(saved.array("gate_tentative", int, ()) * recent),
+        **{
+            f"clutter_{name}": np.zeros(())
+            for name in ("median", "count", "extent", "leap", "stride", "time")
+        },
+        **{f"clutter_{name}": np.zeros(2) for name in ("place", "origin")},
         "rest_dead_zone": np.zeros(2),
     }
     return replace(saved, arrays={**saved.arrays, **kept, **added}, version=3)

@@ -33,6 +33,7 @@ _ARRAYS = {
     "head_basis": "model.basis",
     "head_source": "model.source",
     "head_error": "model.error",
+    "head_outliers": "model.outliers",
     "encoder_correction": "model.correction",
     "encoder_datum": "model.datum",
     "encoder_stalled": "model.stalled",
@@ -73,6 +74,10 @@ _ARRAYS = {
     "gate_time": "gate.time",
     "gate_miss": "gate.miss",
     "gate_veer": "gate.veer",
+    **{
+        f"clutter_{name}": f"gate.clutter.{name}"
+        for name in ("median", "count", "extent", "leap", "stride", "time", "place", "origin")
+    },
     "sightings": "forecaster.sightings",
     "sighting_time": "forecaster.time",
     "jumps": "forecaster.shift",

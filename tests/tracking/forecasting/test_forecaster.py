@@ -60,7 +60,7 @@ def test_learns_a_new_motion(orbit):
     assert miss(truth, first=750) < 2
 
 
-@pytest.mark.parametrize(("share", "seed"), [(0.003, 1), *((0.03, seed) for seed in range(5))])
+@pytest.mark.parametrize(("share", "seed"), [(0.003, 1), *((0.1, seed) for seed in range(6))])
 def test_ignores_false_detections(orbit, share, seed):
     random, truth = np.random.default_rng(seed), orbit(FRAMES, 150)
     clean = truth + random.normal(0, 1, truth.shape)
@@ -68,7 +68,7 @@ def test_ignores_false_detections(orbit, share, seed):
     false[700] = True
     assert (
         miss(truth, clean + false * random.uniform(-200, 200, truth.shape))
-        < 2 * miss(truth, clean) + 60 * share
+        < 2 * miss(truth, clean) + 30 * share
     )
 
 

@@ -191,6 +191,18 @@ def is_recent(estimator: np.void) -> bool:
     return estimator["time"] - estimator["measured_time"] < estimator["longest_gap"]
 
 
+@routine
+def surprise(estimator: np.void, x: float, y: float) -> float:
+    """The squared distance of an offset from where the offsets were heading, which takes no model."""
+    elapsed, least = estimator["time"] - estimator["measured_time"], math.inf
+    positions, velocities = estimator["positions"], estimator["velocities"]
+    for each in range(_PREDICTORS):
+        miss_x = x - positions[each, 0, MEASURED] - elapsed * velocities[each, 0, MEASURED]
+        miss_y = y - positions[each, 1, MEASURED] - elapsed * velocities[each, 1, MEASURED]
+        least = min(least, squared(miss_x, miss_y))
+    return least
+
+
 @inlined
 def _innovate(estimator: np.void) -> None:
     """Run each alpha-beta filter along every path, and average the innovations' squares and products."""

@@ -12,6 +12,7 @@ import numpy as np
 from dynamatch.jit import kernel, routine
 from dynamatch.tracking.arithmetic import TINY, constants, squared
 from dynamatch.tracking.camera import Camera
+from dynamatch.tracking.forecasting.clutter import may_be_clutter
 from dynamatch.tracking.forecasting.forecaster import predict
 from dynamatch.tracking.head.estimator import (
     ENCODED,
@@ -21,6 +22,7 @@ from dynamatch.tracking.head.estimator import (
     position,
     prepare_estimators,
     reach_in_frames,
+    surprise,
 )
 
 ENCODER, PICTURE = 0, 1  # What each estimator learns from.
@@ -30,6 +32,10 @@ TUNING = constants(
     distrust=20.0,  # The log odds against an encoder at which the picture overrules it.
     prompt=3.5,  # A prompt encoder is read within so many frames, and is late by under half of that.
     scale_error=0.07,  # An encoder whose scale differs more from the commands' is used as a late one.
+    young=30,  # In clutter, and for so many first sightings with no prompt encoder,
+    outlier=4.0,  # the head is not learned from an offset that is so many RMS errors out,
+    least_outlier=0.05,  # and this share of the view,
+    outliers=3,  # unless so many before it were too.
 )
 
 MODEL = np.dtype(
@@ -47,6 +53,7 @@ MODEL = np.dtype(
         ("correction", np.float64, (2,)),  # What a prompt encoder adds to the model's position,
         ("datum", np.float64, (2,)),  # and what turns the sum into the world's coordinates.
         ("error", np.float64),  # The recent mean squared error of the offsets that were forecast.
+        ("outliers", np.int64),  # Offsets in a row that were far beyond that.
         ("stalled", np.float64),  # Frames for which the encoder has ignored commands; -1 once it has moved.
         ("trusted", np.int64),  # Whether the picture has not overruled the encoder,
         ("prompt", np.int64),  # and whether that corrects the position.
@@ -67,6 +74,7 @@ def prepare_model(model: np.void, camera: Camera, period: float) -> None:
     prepare_estimators(model["estimators"], guess, model["reach"])
     if camera.moves == "blocking":  # It is only ever seen at rest, so there is just the gain to learn.
         model["estimators"]["lags"] = model["estimators"]["delays"] = 0.0
+        model["tuning"]["outliers"] = 0  # Its frames are too far apart to judge one by the last.
 
 
 @routine
@@ -132,12 +140,16 @@ def _believed(model: np.void, axis: int) -> float:
 
 @kernel(allocates=False)
 def before_learning(
-    models: np.ndarray, forecasters: np.ndarray, gates: np.ndarray, x: float, y: float
+    models: np.ndarray, forecasters: np.ndarray, gates: np.ndarray, view: np.ndarray, x: float, y: float
 ) -> float:
-    """Note where the model puts the head. Returns its recent squared error, up to the offset (x, y)."""
+    """Note where the model puts the head. Returns its recent squared error, up to the offset (x, y).
+
+    That is NaN if there is nothing to learn from: no offset, or one that looks like a false detection.
+    """
     model, forecaster = models[0], forecasters[0]
     gate = gates[0]
-    encoder, picture, miss = model["estimators"][ENCODER], model["estimators"][PICTURE], 0.0
+    encoder, picture = model["estimators"][ENCODER], model["estimators"][PICTURE]
+    whole = new = 0.0
     for axis in range(2):
         encoded = position(picture, encoder["shares"], axis)
         picture["paths"][axis, ENCODED] = encoded + model["correction"][axis]
@@ -146,12 +158,35 @@ def before_learning(
             + model["correction"][axis]
         )
         expected = predict(forecaster, picture["time"], axis) - model["position"][axis]
+        apart = (y if axis else x) - model["gain"] * expected
+        whole += apart * apart
         # While sightings are held back, the forecast stands still, and only what is new in a miss counts.
-        expected += gate["miss"][axis] * gate["tentative"]
-        miss += squared((y if axis else x) - model["gain"] * expected, 0.0)
-    if forecaster["sightings"] and is_recent(picture) and not math.isnan(miss):
-        model["error"] += picture["tuning"]["rate"] * (miss - model["error"])
+        new += squared(apart - model["gain"] * gate["miss"][axis] * gate["tentative"], 0.0)
+    if math.isnan(x):
+        return math.nan
+    judged = forecaster["sightings"] > 0 and is_recent(picture)
+    young = forecaster["sightings"] < model["tuning"]["young"] and not model["prompt"]
+    wary = young or may_be_clutter(gate["clutter"], whole)
+    if _judge(model, view, min(whole, surprise(picture, x, y)) if judged and wary else 0.0):
+        return math.nan
+    if judged:
+        model["error"] += picture["tuning"]["rate"] * (min(whole, new) - model["error"])
     return model["error"] + TINY
+
+
+@routine
+def _judge(model: np.void, view: np.ndarray, miss: float) -> bool:
+    """Whether an offset with this squared miss is an outlier."""
+    tuning = model["tuning"]
+    usual = tuning["outlier"] ** 2 * model["error"] + (tuning["least_outlier"] * min(view[0], view[1])) ** 2
+    model["outliers"] = model["outliers"] + 1 if miss > usual else 0
+    return is_outlier(model)
+
+
+@routine
+def is_outlier(model: np.void) -> bool:
+    """Whether the latest offset looks false. After several in a row, something has really changed."""
+    return 0 < model["outliers"] <= model["tuning"]["outliers"]
 
 
 @kernel(allocates=False)
