@@ -84,7 +84,8 @@ def admit(
         suspect = not kicked and time - gate["time"] < wait
         if not suspect:
             widen(gate["clutter"], math.sqrt(size))
-        if kicked or (stayed and not suspect):
+        # A move that only the head's model doubted says nothing of how wide the gate must be.
+        if (kicked or (stayed and not suspect)) and ready and not outlier:
             gate["jump"] = math.sqrt(size)
         if stayed and not suspect:
             forecaster["shift"][0] += miss_x

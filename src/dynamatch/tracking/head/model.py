@@ -165,7 +165,7 @@ def before_learning(
     if math.isnan(x):
         return math.nan
     judged = forecaster["sightings"] > 0 and is_recent(picture)
-    young = forecaster["sightings"] < model["tuning"]["young"] and not model["prompt"]
+    young = picture["measurements"] < model["tuning"]["young"] and not model["prompt"]
     wary = young or may_be_clutter(gate["clutter"], whole)
     if _judge(model, view, min(whole, surprise(picture, x, y)) if judged and wary else 0.0):
         return math.nan
