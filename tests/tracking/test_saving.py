@@ -123,3 +123,15 @@ def test_a_released_file_goes_on_to_follow_a_walker_as_it_did():
     assert apart.max() < 6
     assert apart[-12:].mean() < 0.5
     assert tracker.snapshot().version == 3
+
+
+def test_a_released_file_of_format_3_answers_as_it_did():
+    """It was saved in clutter, while a false detection was held back. Later, the target is hidden."""
+    file = RELEASED.with_name("format-3") / "tracker.npz"
+    tracker, answers = dm.load(file), json.loads(file.with_suffix(".json").read_text())
+    assert storage.read(file).version == 3
+    assert list(tracker.head) == pytest.approx(answers["head"])
+    commands = [tracker.step(*frame) for frame in answers["frames"]]
+    assert [command.state for command in commands] == answers["states"]
+    positions = np.array([command.position for command in commands])
+    assert positions == pytest.approx(np.array(answers["positions"]), abs=1e-4)
