@@ -161,7 +161,7 @@ def test_a_later_process_compiles_nothing():
     lines = [
         "learn MountainCar-v0 --steps 500 -o car.npz",
         "learn dynamatch/Soccer-v0 --steps 5000 -o soccer.npz",
-        "distill soccer.npz --leaves 2 --steps 5000 -o small.npz",
+        "distill soccer.npz --leaves 2 --steps 50000 -o small.npz",
         "evaluate small.npz --episodes 2",
         "export car.npz --to c",
     ]

@@ -149,8 +149,8 @@ def test_runs_of_an_env_that_has_changed_are_not_returned(importing_env, tmp_pat
 
     assert mean_return() == mean_return() == 6
     sources = json.loads((tmp_path / "out" / "sweep.json").read_text())["sources"]
-    libraries = "gymnasium/", "scipy/"
-    assert {name for name in sources if not name.startswith(libraries)} == {"rig_params.py", "gain.txt"}
+    assert {name for name in sources if "/" not in name} == {"rig_params.py", "gain.txt"}
+    assert not [name for name in sources if name.startswith(("/", "dynamatch/", "numba/", "numpy/"))]
     (tmp_path / "gain.txt").write_text("10")
     with pytest.raises(dm.InputError, match=r"before .*gain\.txt was changed"):
         mean_return()
