@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dynamatch.cli.console import json_option, print_result, progress_bar
-from dynamatch.cli.first_run import compiling_meanwhile
 from dynamatch.cli.outputs import Output, check_outputs, force_option, page
 from dynamatch.errors import InputError
 
@@ -135,22 +134,14 @@ def soccer(folder: Path, seeds: int, seed: int, as_json: bool, force: bool, **gi
     Runs the paper's three arms, two controls and the default agent, and writes index.html, figures and CSV
     files.
     """
-    from dynamatch.papers.soccer.experiment import (
-        ARMS,
-        Setup,
-        choose_seeds,
-        compile_default_agent,
-        compile_grid,
-        run_experiment,
-    )
+    from dynamatch.papers.soccer.experiment import ARMS, Setup, choose_seeds, compile_arms, run_experiment
     from dynamatch.reports.soccer import TITLE, soccer_report
 
     changes = {name: value for name, value in given.items() if value is not None}
     setup = Setup(**{"refine_at": max(1, changes.get("trials", Setup.trials) // 10)} | changes)
     chosen = choose_seeds(setup, seeds, seed)
     replace = _prepare(folder, TITLE, force)
-    with compiling_meanwhile(compile_default_agent):
-        compile_grid()
+    compile_arms()
     with progress_bar(len(ARMS) * seeds, "runs") as bar:
         experiment = run_experiment(setup, chosen, bar.update)
     success = {arm: outcome.scored.mean(axis=0).tolist() for arm, outcome in experiment.outcomes.items()}

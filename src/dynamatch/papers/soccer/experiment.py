@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from dynamatch.envs.soccer import MAX_STEPS, SPREAD, SoccerEnv
 from dynamatch.errors import finite_number, positive_number, whole_number
@@ -98,14 +97,10 @@ def run_experiment(setup: Setup, seeds: range, finished: Callable[[], object] = 
     return Experiment(setup, seeds, outcomes)
 
 
-def compile_grid() -> None:
-    """Compile the env, and all that the arms with a grid need."""
-    run(Setup(trials=2, refine_at=1), "coarse", 0)
-
-
-def compile_default_agent() -> None:
-    """Compile the learner of the adaptive arm, which is the same for any sensors."""
-    Agent(spaces.Box(0.0, 1.0), spaces.Discrete(2))
+def compile_arms() -> None:
+    """Compile the env and both learners, before several threads each try to."""
+    for arm in "coarse", "adaptive":
+        run(Setup(trials=2, refine_at=1), arm, 0)
 
 
 def run(setup: Setup, arm: str, seed: int) -> Outcome:
