@@ -34,7 +34,8 @@ TUNING = constants(
     gap=0.15,  # Of the reach. What the target did in a longer gap says nothing of the head.
     explained=2.0,  # It learns if a candidate has so many times less squared error than the plain offsets,
     harmful=2.0,  # or if the model in use has so many times more.
-    erratic=0.05,  # Of the view. If the best candidate misses by more, the target is too wild to learn from.
+    erratic=0.07,  # Of the view. If the best candidate misses by more, the target is too wild to learn from.
+    encoded_erratic=0.05,  # The same for an encoder's path, where a wrong gain would never be put right.
     encoder_slack=2.0,  # An encoder's path may fit so many times worse than the best before that counts.
     leak=0.1,  # The power of the gain's prior that returns with each update.
     floor=1e-4,  # No candidate falls further behind, so that a change is noticed (fixed share).
@@ -179,7 +180,8 @@ def measure(estimators: np.ndarray, view: np.ndarray, x: float, y: float, error:
         _fit(estimator, least)
         if error < math.inf:
             limit = min(limit, error + least, squared(tuning["erratic"] * min(view[0], view[1]), 0.0))
-        if not _reweigh(estimator, limit, error + least):
+        tame = squared(tuning["encoded_erratic"] * min(view[0], view[1]), 0.0)
+        if not _reweigh(estimator, limit, min(limit, tame), error + least):
             return
     if excited:
         _summarise(estimator)
@@ -258,8 +260,8 @@ def _fit(estimator: np.void, least: float) -> None:
 
 
 @inlined
-def _reweigh(estimator: np.void, limit: float, achieved: float) -> bool:
-    """Bayes' rule, if the best misfit is under `limit`. Returns whether it was.
+def _reweigh(estimator: np.void, limit: float, encoded_limit: float, achieved: float) -> bool:
+    """Bayes' rule, if the best misfit is under `limit`, or the encoder's under its own. Returns whether so.
 
     With the noise level unknown, the likelihood of two axes is inversely proportional to their misfit.
     An encoder's path counts as no less predictable than the forecaster has `achieved` on it.
@@ -271,7 +273,7 @@ def _reweigh(estimator: np.void, limit: float, achieved: float) -> bool:
         estimator["column"],
     )
     best, encoded = _least(misfits, column, 1.0)
-    if min(best, encoded) >= limit:
+    if best >= limit and encoded >= encoded_limit:
         return False
     if best < limit:
         evidence = estimator["encoded_evidence"] + math.log(
@@ -280,7 +282,7 @@ def _reweigh(estimator: np.void, limit: float, achieved: float) -> bool:
         estimator["encoded_evidence"] = min(evidence, 0.0)
     for row in range(GAINS):
         leak = estimator["priors"][row, ENCODED] ** tuning["leak"]
-        if encoded < limit:  # The gains of the encoder's path compete only with each other.
+        if encoded < encoded_limit:  # The gains of the encoder's path compete only with each other.
             weights[row, ENCODED] *= leak * encoded / misfits[row, ENCODED]
         if best < limit:
             for model in range(MODELS):
