@@ -7,12 +7,14 @@ import sys
 import pytest
 
 PROGRAM = """
-import json, resource, sys, zipfile
+import os, sys, zipfile
 import dynamatch as dm
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 from gymnasium.vector import VectorEnv
+from tests.faults.capped import print_outcomes
 
 dm.Agent, dm.GridAgent, dm.Matcher, dm.Simulator, dm.evaluate, dm.read_track, dm.sweep  # Before the cap.
+os.chdir(sys.argv[1])
 line, two, countless = Box(-1, 1, (1,)), Discrete(2), 10**12
 crowd = VectorEnv()
 vars(crowd).update(single_observation_space=line, single_action_space=two, num_envs=countless)
@@ -26,18 +28,7 @@ with zipfile.ZipFile("bzip2", "w", zipfile.ZIP_BZIP2) as archive:
 with zipfile.ZipFile("many", "w") as archive:
     archive.writestr("header.npy", b"")
     archive.filelist *= 60_000
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**24, used + 2**24))
-
-
-def outcome(attempt):
-    try:
-        return f"accepted: {eval(attempt)}"
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-
-
-print(json.dumps({attempt: outcome(attempt) for attempt in sys.argv[1:]}))
+print_outcomes(sys.argv[2:], globals(), spare_bytes=2**24)
 """
 CAUSES = {
     "dm.Agent(MultiBinary(countless), two)": "1 to 256 numbers",
@@ -66,8 +57,9 @@ CAUSES = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's size from /proc")
-def test_input_past_each_limit_is_refused_within_a_memory_cap(tmp_path):
-    outcomes = json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, *CAUSES], cwd=tmp_path))
+def test_input_past_each_limit_is_refused_within_a_memory_cap(tmp_path, request):
+    command = [sys.executable, "-c", PROGRAM, tmp_path, *CAUSES]
+    outcomes = json.loads(subprocess.check_output(command, cwd=request.config.rootpath))
     assert not {
         attempt: outcomes[attempt]
         for attempt, cause in CAUSES.items()

@@ -7,15 +7,14 @@ import sys
 import pytest
 
 PROGRAM = """
-import json, resource, sys
+import sys
 from pathlib import Path
 import numpy as np
 import dynamatch as dm
 from tests.control.plants import PLANTS
+from tests.faults.capped import print_outcomes
 
 dm.read_log, dm.identify, dm.MPC  # Before the cap.
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, used + 2**28))
 file = Path(sys.argv[1])
 
 
@@ -30,14 +29,7 @@ def read(text, size=None, outputs=2):
     return dm.read_log(file, 1, outputs, time="", period=1)
 
 
-def outcome(attempt):
-    try:
-        return f"accepted: {eval(attempt)}"
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-
-
-print(json.dumps({attempt: outcome(attempt) for attempt in sys.argv[2:]}))
+print_outcomes(sys.argv[2:], globals(), spare_bytes=2**28)
 """
 REFUSED = {
     r"read('1,2\n', size=2**30 + 1)": "1,073,741,824 bytes",
